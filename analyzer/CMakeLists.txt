@@ -1,0 +1,14 @@
+find_package(SQLite3 REQUIRED)
+find_package(ZLIB REQUIRED)
+find_path(YAJL_INCLUDE_DIR yajl/yajl_parse.h REQUIRED)
+# Static where possible, since few machines have yajl and an archive should work on them.
+find_library(YAJL_LIBRARY NAMES yajl_s yajl REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/commands/main\\.c$")
+
+add_library(analyzer STATIC ${sources})
+target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
+target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
+# libstdc++ is there for its demangler.
+target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} stdc++ m)

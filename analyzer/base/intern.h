@@ -1,0 +1,41 @@
+/* Gives each distinct key a small id, counting up from 1. A zeroed table is empty. */
+#ifndef COLDSPOT_BASE_INTERN_H
+#define COLDSPOT_BASE_INTERN_H
+
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct intern_entry {
+    void *key;
+    size_t size;
+    uint64_t hash;
+};
+
+struct intern {
+    VEC(struct intern_entry) entries; /* entry id - 1 */
+    uint32_t *slots;
+    size_t slot_count;
+};
+
+/* Returns the key's id. If the key is new, copies it and sets *added, which may be NULL. */
+uint32_t intern_add(struct intern *table, const void *key, size_t size, bool *added);
+
+/* Returns 0 if the key is absent. */
+uint32_t intern_find(const struct intern *table, const void *key, size_t size);
+
+/* The table's copy of the key, followed by a NUL. It stays in place until intern_free(). */
+const void *intern_key(const struct intern *table, uint32_t id);
+
+void intern_free(struct intern *table);
+
+uint64_t hash_bytes(const void *bytes, size_t size);
+
+static inline uint64_t hash_combine(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
+    return hash ^ (hash >> 29);
+}
+
+#endif

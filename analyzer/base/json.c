@@ -1,0 +1,134 @@
+#include "base/json.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yajl/yajl_gen.h>
+
+struct json {
+    yajl_gen generator;
+    FILE *out;
+    enum json_style style;
+};
+
+static void emit(void *context, const char *text, size_t length)
+{
+    const struct json *json = context;
+
+    if (json->style != JSON_IN_HTML || !memchr(text, '<', length)) {
+        fwrite_unlocked(text, 1, length, json->out);
+        return;
+    }
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '<')
+            fputs("\\u003c", json->out);
+        else
+            fputc(text[i], json->out);
+    }
+}
+
+struct json *json_open(FILE *out, enum json_style style)
+{
+    struct json *json = xcalloc(1, sizeof(*json));
+
+    *json = (struct json){yajl_gen_alloc(NULL), out, style};
+    yajl_gen_config(json->generator, yajl_gen_print_callback, emit, json);
+    yajl_gen_config(json->generator, yajl_gen_beautify, style == JSON_INDENTED);
+    yajl_gen_config(json->generator, yajl_gen_indent_string, "  ");
+    return json;
+}
+
+void json_close(struct json *json)
+{
+    yajl_gen_free(json->generator);
+    free(json);
+}
+
+static void put_text(struct json *json, const char *text)
+{
+    char *repaired = NULL;
+    size_t at = 0;
+
+    while (text[at]) {
+        size_t length = text_character_length(text + at);
+        if (!length) {
+            repaired = repaired ? repaired : xstrdup(text);
+            repaired[at] = '?';
+        }
+        at += length ? length : 1;
+    }
+    yajl_gen_string(json->generator, (const unsigned char *)(repaired ? repaired : text), at);
+    free(repaired);
+}
+
+static yajl_gen after_key(struct json *json, const char *key)
+{
+    if (key)
+        put_text(json, key);
+    return json->generator;
+}
+
+void json_begin_object(struct json *json, const char *key)
+{
+    yajl_gen_map_open(after_key(json, key));
+}
+
+void json_end_object(struct json *json)
+{
+    yajl_gen_map_close(json->generator);
+}
+
+void json_begin_array(struct json *json, const char *key)
+{
+    yajl_gen_array_open(after_key(json, key));
+}
+
+void json_end_array(struct json *json)
+{
+    yajl_gen_array_close(json->generator);
+}
+
+void json_string(struct json *json, const char *key, const char *text)
+{
+    if (!text) {
+        json_null(json, key);
+        return;
+    }
+    after_key(json, key);
+    put_text(json, text);
+}
+
+void json_integer(struct json *json, const char *key, int64_t value)
+{
+    yajl_gen_integer(after_key(json, key), value);
+}
+
+void json_decimal(struct json *json, const char *key, double value, int decimals)
+{
+    char digits[400];
+
+    if (!isfinite(value)) {
+        json_null(json, key);
+        return;
+    }
+    snprintf(digits, sizeof(digits), "%.*f", decimals, value);
+    json_number(json, key, digits);
+}
+
+void json_number(struct json *json, const char *key, const char *digits)
+{
+    yajl_gen_number(after_key(json, key), digits, strlen(digits));
+}
+
+void json_bool(struct json *json, const char *key, bool value)
+{
+    yajl_gen_bool(after_key(json, key), value);
+}
+
+void json_null(struct json *json, const char *key)
+{
+    yajl_gen_null(after_key(json, key));
+}

@@ -1,0 +1,45 @@
+/* Text for people: figures, and names from a trace made safe to show. */
+#ifndef COLDSPOT_BASE_TEXT_H
+#define COLDSPOT_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#define MICROSECONDS INT64_C(1000)
+#define MILLISECONDS INT64_C(1000000)
+#define SECONDS INT64_C(1000000000)
+
+/* Returned by value, so that a call can be a printf argument: `text_duration(ns).text` */
+struct figure {
+    char text[32];
+};
+
+struct figure text_duration(int64_t ns); /* "12.4 s", "430 ms", "0.41 ms", "3.5 us" */
+struct figure text_bytes(int64_t bytes); /* "1.5 GiB" */
+struct figure text_count(int64_t count); /* "10,205" */
+
+static inline const char *text_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+bool text_starts_with(const char *text, const char *prefix);
+
+/* The length of the UTF-8 character at `text`, or 0 if it is not a valid one. */
+size_t text_character_length(const char *text);
+
+/* Prints text with '?' for control characters and invalid UTF-8, which could drive a terminal. */
+void text_print(FILE *out, const char *text);
+
+/* The same, but line breaks stay. */
+void text_print_lines(FILE *out, const char *text);
+
+/* Whether `out` is a terminal and NO_COLOR is unset. */
+bool text_wants_colour(FILE *out);
+
+/* Appends to a heap string, which may begin as NULL. */
+void text_append(char **text, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#endif

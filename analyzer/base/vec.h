@@ -1,0 +1,49 @@
+/* A growable array of any type. A zeroed one is empty. Arguments may be evaluated twice. */
+#ifndef COLDSPOT_BASE_VEC_H
+#define COLDSPOT_BASE_VEC_H
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+#define VEC(type)               \
+    struct {                    \
+        type *items;            \
+        size_t count, capacity; \
+    }
+
+/* Appends a value: `vec_push(&calls, (struct call){.start_ns = 1});` */
+#define vec_push(vec, ...)                                                                      \
+    do {                                                                                        \
+        if ((vec)->count == (vec)->capacity) {                                                  \
+            (vec)->capacity = (vec)->capacity ? (vec)->capacity * 2 : 8;                        \
+            (vec)->items = xreallocarray((vec)->items, (vec)->capacity, sizeof(*(vec)->items)); \
+        }                                                                                       \
+        (vec)->items[(vec)->count] = (__VA_ARGS__);                                             \
+        (vec)->count++;                                                                         \
+    } while (0)
+
+#define vec_last(vec) (&(vec)->items[(vec)->count - 1])
+
+/* Declares `item` as a pointer to each element in turn. */
+#define vec_for_each(item, vec)                        \
+    for (__typeof__((vec)->items) item = (vec)->items; \
+         (item) && (item) < (vec)->items + (vec)->count; (item)++)
+
+#define vec_sort(vec, compare)                                                 \
+    do {                                                                       \
+        if ((vec)->count > 1)                                                  \
+            qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare); \
+    } while (0)
+
+#define vec_free(vec)                       \
+    do {                                    \
+        free((vec)->items);                 \
+        (vec)->items = NULL;                \
+        (vec)->count = (vec)->capacity = 0; \
+    } while (0)
+
+/* For comparison functions: -1, 0 or 1. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

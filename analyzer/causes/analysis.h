@@ -1,0 +1,137 @@
+/* The explanation of a trace: its steps, each one's ledger of causes, and what to change. */
+#ifndef COLDSPOT_CAUSES_ANALYSIS_H
+#define COLDSPOT_CAUSES_ANALYSIS_H
+
+#include "causes/cause.h"
+#include "timeline/timeline.h"
+
+#define STEP_STARTUP (-1)
+
+/* A stretch of the critical path with one cause. */
+struct segment {
+    int64_t start_ns, end_ns;
+    const char *label;           /* the evidence: a call, a span or a library; may be "" */
+    const struct thread *thread; /* where it happened; may be another process's, or NULL */
+    enum cause cause;
+    enum cause part; /* what it was doing inside that cause; the cause itself if nothing else */
+    bool inferred;   /* from its surroundings, not from a record */
+};
+
+/* A step, or start-up. */
+struct step {
+    int64_t start_ns, end_ns;
+    int64_t index;
+    const char *name;            /* its NVTX range, or "" */
+    int64_t causes[CAUSE_COUNT]; /* they sum to its duration */
+    enum detail_level detail;    /* the GPU figures below hold only at DETAIL_FULL */
+    int64_t gpu_busy_ns, kernels;
+    int64_t queued_ns; /* how long its GPU work went on after it ended */
+    int64_t peak_device_bytes;
+    bool slow; /* clearly slower than a steady step */
+};
+
+enum bound {
+    BOUND_CPU,
+    BOUND_GPU,
+    BOUND_MIXED,
+    BOUND_UNKNOWN
+};
+extern const char *const bound_names[BOUND_UNKNOWN + 1];
+
+/* Medians over the steady steps. */
+struct steady {
+    size_t step_count; /* 0: there is no steady state, and the rest is unset */
+    int64_t wall_ns;
+    int64_t spread_ns; /* the median absolute deviation of their wall times */
+    int64_t causes[CAUSE_COUNT];
+    int64_t gpu_busy_ns, kernels, syncs, peak_device_bytes;
+    double gpu_busy; /* a share of wall_ns */
+    enum bound bound;
+};
+
+struct candidate {
+    const char *name; /* its configuration, or its longest kernel */
+    int64_t run_ns;   /* one run, as measured */
+    int64_t spent_ns; /* all that trying it cost */
+};
+
+struct search {
+    int64_t start_ns, end_ns;
+    const struct thread *thread;
+    const char *tuner; /* cudnn, triton, inductor or xla */
+    const char *shape, *site;
+    VEC(struct candidate) candidates;
+    size_t winner, slowest;                           /* indices; unset without candidates */
+    int64_t build_ns, compile_ns, load_ns, timing_ns; /* parts of its duration */
+    int64_t peak_device_bytes;
+    bool inferred;
+};
+
+enum remedy_effect {
+    REMEDY_REMOVES,
+    REMEDY_MOVES
+};
+
+struct remedy {
+    const char *id; /* stable, such as "keep_cuda_cache" */
+    char *action;   /* what to change, spelled as the framework does */
+    char *caveat;   /* may be NULL */
+    enum cause cause;
+    enum remedy_effect effect;
+    int64_t saving_ns; /* over the whole run, net of cost that only moves */
+    int64_t moved_ns;  /* what leaves the slow step but is paid elsewhere */
+    bool overlaps;     /* an earlier remedy saves some of the same time */
+};
+
+/* One cause's cost: in start-up, in the slow steps, or in every step. */
+struct finding {
+    enum cause cause;
+    enum recurrence recurs;
+    int64_t ns;   /* the sum over its steps */
+    int64_t step; /* where it cost most */
+    VEC(int64_t) steps;
+    int64_t parts[CAUSE_COUNT];
+    char *evidence;
+    const char *site; /* the user's own file and line, or "" */
+    bool inferred;
+    const struct remedy *remedy; /* the best one; may be NULL */
+};
+
+/* Something worth knowing that is not a cause, such as pageable copies or unsynchronised timing. */
+struct advice {
+    const char *id;
+    char *text;
+};
+
+struct explanation {
+    const struct process *process;
+    struct step startup;
+    VEC(struct step) steps;
+    const char *steps_from;   /* nvtx, repetition, or "" without steps */
+    const struct step *focus; /* the slowest slow step; NULL if none is slow */
+    struct steady steady;
+    VEC(struct segment) segments; /* sorted and disjoint; they tile start-up and every step */
+    VEC(struct search) searches;
+    VEC(struct finding) findings;         /* in steps, largest first; start-up's if no steps */
+    VEC(struct finding) startup_findings; /* largest first */
+    VEC(struct remedy) remedies;          /* best first */
+    VEC(struct advice) advice;
+};
+
+struct analysis {
+    const struct timeline *timeline;
+    /* One for each process that used a GPU, or for the main process if none did. */
+    VEC(struct explanation) processes;
+    const struct explanation *slowest; /* NULL only if the trace has no process */
+};
+
+struct analysis_options {
+    const char *step_prefix; /* NVTX ranges that begin so are the steps; NULL to find them */
+};
+
+/* The timeline must outlive the analysis. Fails only if step_prefix matches no range. */
+int analysis_run(const struct timeline *timeline, const struct analysis_options *options,
+                 struct analysis **analysis);
+void analysis_free(struct analysis *analysis);
+
+#endif

@@ -1,0 +1,43 @@
+/* The causes that time is charged to. Their names are public: JSON keys and SQL values. */
+#ifndef COLDSPOT_CAUSES_CAUSE_H
+#define COLDSPOT_CAUSES_CAUSE_H
+
+#include <stdbool.h>
+
+enum cause {
+    CAUSE_DRIVER_INIT,
+    CAUSE_CONTEXT_INIT,
+    CAUSE_LAZY_LOADING,
+    CAUSE_ALLOCATION,
+    CAUSE_AUTOTUNING,
+    CAUSE_LIBRARY_SETUP,
+    CAUSE_JIT,
+    CAUSE_GRAPH_CAPTURE,
+    CAUSE_IMPORT,
+    CAUSE_IO,
+    CAUSE_HOST_STALL,
+    CAUSE_TRACER,
+    CAUSE_WORK,
+    CAUSE_UNEXPLAINED,
+    CAUSE_COUNT
+};
+
+enum recurrence {
+    RECURS_UNKNOWN,
+    RECURS_PER_MACHINE,
+    RECURS_PER_PROCESS,
+    RECURS_PER_THREAD,
+    RECURS_PER_SHAPE,
+    RECURS_EVERY_STEP,
+    RECURRENCE_COUNT
+};
+
+extern const char *const cause_names[CAUSE_COUNT];
+extern const char *const recurrence_names[RECURRENCE_COUNT];
+
+static inline bool cause_is_named(enum cause cause)
+{
+    return cause < CAUSE_WORK;
+}
+
+#endif

@@ -1,0 +1,25 @@
+/* What every reading command starts with: a path, opened as a trace and analysed on demand. */
+#ifndef COLDSPOT_COMMANDS_INPUT_H
+#define COLDSPOT_COMMANDS_INPUT_H
+
+#include "causes/analysis.h"
+
+struct input {
+    const char *path;
+    sqlite3 *db;               /* in our schema, whatever the file's format */
+    struct timeline *timeline; /* these two are set by input_analyse() */
+    struct analysis *analysis;
+};
+
+/*
+ * Opens one of our traces, first storing whatever its spool holds, or imports a foreign one into a
+ * temporary database. Call input_close() whether or not it succeeds.
+ */
+int input_open(struct input *input, const char *path);
+
+/* step_prefix may be NULL. */
+int input_analyse(struct input *input, const char *step_prefix);
+
+void input_close(struct input *input);
+
+#endif

@@ -1,0 +1,67 @@
+/* Half-open stretches of time, and sets of them. */
+#ifndef COLDSPOT_TIMELINE_INTERVAL_H
+#define COLDSPOT_TIMELINE_INTERVAL_H
+
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct interval {
+    int64_t start_ns, end_ns;
+};
+
+/* Sorted and disjoint, once intervals_merge() has run. */
+struct intervals {
+    struct interval *items;
+    size_t count, capacity;
+};
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* These take pointers to anything with a start_ns and an end_ns. */
+#define DURATION(a) ((a)->end_ns - (a)->start_ns)
+#define INTERVAL_OF(a) ((struct interval){(a)->start_ns, (a)->end_ns})
+#define OVERLAP(a, b) \
+    max64(0, min64((a)->end_ns, (b)->end_ns) - max64((a)->start_ns, (b)->start_ns))
+#define ENCLOSES(a, b) ((a)->start_ns <= (b)->start_ns && (b)->end_ns <= (a)->end_ns)
+
+/* In a vec sorted by its elements' first member, a time: the first index at or after time_ns. */
+#define vec_first_from(vec, time_ns) \
+    first_index_from((vec)->items, (vec)->count, sizeof(*(vec)->items), time_ns)
+size_t first_index_from(const void *items, size_t count, size_t size, int64_t time_ns);
+
+/* In a vec of disjoint sorted stretches: the first index that ends after time_ns. */
+#define vec_first_reaching(vec, time_ns) \
+    first_index_reaching((vec)->items, (vec)->count, sizeof(*(vec)->items), time_ns)
+size_t first_index_reaching(const void *items, size_t count, size_t size, int64_t time_ns);
+
+/* For qsort on anything that begins like an interval: by start, the outer one first. */
+int interval_compare(const void *a, const void *b);
+
+/* For qsort on anything that begins with a time. */
+int time_compare(const void *a, const void *b);
+
+/* Adds a stretch, joining it to the last if they touch. Empty ones are ignored. */
+void intervals_add(struct intervals *set, int64_t start_ns, int64_t end_ns);
+
+/* Sorts and joins; needed unless the stretches were added in order. */
+void intervals_merge(struct intervals *set);
+
+/* How much of [start_ns, end_ns) the set covers. */
+int64_t intervals_covered(const struct intervals *set, int64_t start_ns, int64_t end_ns);
+
+bool intervals_contain(const struct intervals *set, int64_t time_ns);
+
+/* Sorts the values. 0 if there are none; the lower of the middle two if their number is even. */
+int64_t median64(int64_t *values, size_t count);
+
+#endif

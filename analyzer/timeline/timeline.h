@@ -1,0 +1,154 @@
+/*
+ * A trace in memory, sorted by time. Text is never NULL: "" means none. Equal text has the same
+ * address. Everything that has a start_ns or time_ns has it as its first member.
+ */
+#ifndef COLDSPOT_TIMELINE_TIMELINE_H
+#define COLDSPOT_TIMELINE_TIMELINE_H
+
+#include "base/intern.h"
+#include "base/names.h"
+#include "base/vec.h"
+#include "timeline/call_kind.h"
+#include "timeline/interval.h"
+
+#include <sqlite3.h>
+
+struct call {
+    int64_t start_ns, end_ns;
+    const char *name;
+    uint32_t correlation;
+    uint8_t kind; /* enum call_kind */
+    bool failed;
+};
+
+struct span {
+    int64_t start_ns, end_ns, value;
+    const char *name, *detail, *site, *outcome;
+    enum span_kind kind;
+};
+
+struct frame {
+    const struct frame *caller;
+    const char *library; /* the file's name, without its folder */
+    const char *symbol;
+};
+
+struct sample {
+    int64_t start_ns, end_ns;
+    const struct frame *frame; /* innermost; may be NULL */
+    enum thread_state state;
+};
+
+struct usage {
+    int64_t time_ns, run_ns, queued_ns, major_faults, read_bytes;
+};
+
+struct thread {
+    int64_t id, tid;
+    const char *name;
+    VEC(struct call) calls; /* an outer call or span precedes those inside it */
+    VEC(struct span) spans;
+    VEC(struct sample) samples;
+    VEC(struct usage) usage;
+};
+
+/* What a GPU operation is, apart from when and where it ran. Operations share these. */
+struct gpu_shape {
+    const char *name; /* a kernel's, or the transfer kind's */
+    bool is_kernel;
+    int64_t grid[3], block[3], static_shared_bytes, dynamic_shared_bytes, registers;
+    enum transfer_kind transfer;
+    enum memory_kind source, destination;
+    int64_t bytes;
+};
+
+struct stream {
+    int64_t id, device, context, stream;
+};
+
+/* A kernel, copy or memset. */
+struct gpu_op {
+    int64_t start_ns, end_ns;
+    const struct gpu_shape *shape;
+    const struct call *launch; /* NULL if it has no record */
+    uint32_t correlation;
+    uint32_t thread; /* the launch's, as an index into the process's threads */
+    uint32_t stream; /* an index into the process's streams */
+    uint32_t graph;  /* 0 outside a CUDA graph */
+};
+
+struct memory_event {
+    int64_t time_ns, bytes, address, pool_bytes, device; /* as in memory_records; no pool: -1 */
+    int64_t device_total; /* device memory that the process holds after this event */
+    uint32_t correlation;
+    enum memory_kind memory;
+};
+
+struct property {
+    enum property_kind kind;
+    const char *name, *value;
+};
+
+struct device {
+    int64_t device, memory_bytes, compute_capability;
+    const char *name;
+};
+
+struct stretch {
+    int64_t start_ns, end_ns;
+    enum detail_level level;
+};
+
+struct launch_count {
+    int64_t time_ns, launches;
+};
+
+struct notice {
+    int64_t time_ns, lost_records;
+    int64_t process_id; /* 0: the whole trace */
+    enum notice_code code;
+    const char *message;
+};
+
+struct process {
+    int64_t start_ns, end_ns;
+    int64_t id, pid, parent_id;
+    int64_t rank, exit_status; /* -1: none */
+    const char *name, *host;
+    bool complete;
+    VEC(struct thread) threads;
+    VEC(struct stream) streams;
+    VEC(struct gpu_op) gpu_ops;
+    struct intervals gpu_busy; /* the union of gpu_ops */
+    VEC(struct memory_event) memory;
+    VEC(struct property) properties;
+    VEC(struct device) devices;
+    VEC(struct stretch) stretches; /* they cover the process's life */
+    VEC(struct launch_count) launch_counts;
+};
+
+struct timeline {
+    const char *source; /* coldspot, nsys or kineto */
+    int64_t epoch_ns;   /* Unix time of the origin; 0 if unknown */
+    int64_t kernel_count, call_count;
+    VEC(struct process) processes;
+    VEC(struct notice) notices;
+    struct intern strings, shapes;
+    struct frame *frames;
+};
+
+int timeline_load(sqlite3 *db, struct timeline **timeline);
+void timeline_free(struct timeline *timeline);
+
+/* Whether every process ended cleanly and no record was lost. */
+bool timeline_is_complete(const struct timeline *timeline);
+int64_t timeline_lost_records(const struct timeline *timeline);
+
+/* Returns NULL if the process has no such property. */
+const char *process_property(const struct process *process, enum property_kind kind,
+                             const char *name);
+
+/* The poorest detail level anywhere in [start_ns, end_ns). */
+enum detail_level process_detail(const struct process *process, int64_t start_ns, int64_t end_ns);
+
+#endif

@@ -1,0 +1,195 @@
+/*
+ * The spool: what a traced process appends to, and the store stage reads. It is internal, so both
+ * sides may change together.
+ *
+ * The spools of a process tree lie in the folder TRACE.spool, one file for each program image.
+ * A file is a spool_file_header and then records. Each record begins with a spool_head and is
+ * padded to 8 bytes. Records come in any order of time, but a string or frame precedes its first
+ * use. Times are CLOCK_MONOTONIC nanoseconds. String and frame id 0 mean none.
+ */
+#ifndef COLDSPOT_SCHEMA_SPOOL_H
+#define COLDSPOT_SCHEMA_SPOOL_H
+
+#include <stdint.h>
+
+#define SPOOL_MAGIC "coldspot"
+#define SPOOL_VERSION 1
+#define SPOOL_FOLDER_SUFFIX ".spool"
+#define SPOOL_FILE_SUFFIX ".records"
+#define SPOOL_MAX_TEXT 32000
+
+/* The trace's path. %h, %r and %p stand for host, rank and pid. */
+#define ENV_OUTPUT "COLDSPOT_OUTPUT"
+/* The absolute spool folder. Whoever sets it owns the trace; other processes only join. */
+#define ENV_SPOOL "COLDSPOT_SPOOL"
+/* auto, full or watch. */
+#define ENV_DETAIL "COLDSPOT_DETAIL"
+/* The most that one process may spool, in MiB; 0 for no cap. */
+#define ENV_MAX_MB "COLDSPOT_MAX_MB"
+
+struct spool_file_header {
+    char magic[8];
+    uint32_t version;
+    int32_t pid;
+    int32_t parent_pid;
+    int32_t rank;         /* -1 outside a parallel job */
+    int64_t start_ns;     /* when this image began */
+    int64_t epoch_offset; /* CLOCK_REALTIME minus CLOCK_MONOTONIC */
+    uint64_t start_ticks; /* field 22 of /proc/PID/stat: tells a live writer from a reused pid */
+    char host[64];
+    char name[128]; /* the program and its script; other arguments may hold secrets */
+};
+
+enum spool_type {
+    SPOOL_STRING = 1,
+    SPOOL_THREAD,
+    SPOOL_PROPERTY,
+    SPOOL_DEVICE,
+    SPOOL_CALL,
+    SPOOL_KERNEL,
+    SPOOL_TRANSFER,
+    SPOOL_MEMORY,
+    SPOOL_SPAN,
+    SPOOL_FRAME,
+    SPOOL_SAMPLE,
+    SPOOL_USAGE,
+    SPOOL_LAUNCH_COUNT,
+    SPOOL_DETAIL,
+    SPOOL_NOTICE,
+    SPOOL_FLUSHED,
+    SPOOL_END,
+    SPOOL_TYPE_COUNT
+};
+
+struct spool_head {
+    uint16_t type;
+    uint16_t size; /* of the whole record, padding included */
+};
+
+#define SPOOL_HEAD(type, record)      \
+    {                                 \
+        (type), sizeof(struct record) \
+    }
+
+/* Ids count up from 1. */
+struct spool_string {
+    struct spool_head head;
+    uint32_t id;
+    char text[]; /* ends with NUL */
+};
+
+struct spool_thread {
+    struct spool_head head;
+    int32_t tid;
+    uint32_t name;
+    uint32_t padding;
+};
+
+/* A later value replaces an earlier one. */
+struct spool_property {
+    struct spool_head head;
+    uint32_t kind; /* enum property_kind */
+    uint32_t name, value;
+};
+
+struct spool_device {
+    struct spool_head head;
+    uint32_t device, name;
+    uint16_t compute_capability, multiprocessors;
+    uint64_t memory_bytes;
+};
+
+struct spool_call {
+    struct spool_head head;
+    int32_t tid;
+    int64_t start_ns, end_ns;
+    uint32_t name, correlation;
+    int32_t result;
+    uint32_t padding;
+};
+
+struct spool_kernel {
+    struct spool_head head;
+    uint32_t name; /* mangled */
+    int64_t start_ns, end_ns;
+    uint32_t device, context, stream, correlation, graph;
+    uint32_t grid[3];
+    uint16_t block[3], registers;
+    uint32_t static_shared_bytes, dynamic_shared_bytes;
+};
+
+struct spool_transfer {
+    struct spool_head head;
+    uint8_t kind;                /* enum transfer_kind */
+    uint8_t source, destination; /* enum memory_kind */
+    uint8_t padding;
+    int64_t start_ns, end_ns;
+    uint64_t bytes;
+    uint32_t device, context, stream, correlation;
+};
+
+struct spool_memory {
+    struct spool_head head;
+    uint32_t memory; /* enum memory_kind */
+    int64_t time_ns;
+    int64_t bytes;      /* negative for a free */
+    int64_t pool_bytes; /* -1 outside a pool */
+    uint64_t address;
+    uint32_t device, correlation;
+};
+
+struct spool_span {
+    struct spool_head head;
+    int32_t tid;
+    int64_t start_ns, end_ns, value;
+    uint32_t kind; /* enum span_kind */
+    uint32_t name, detail, site, outcome;
+    uint32_t padding;
+};
+
+/* Ids count up from 1. The store stage looks up the symbol, so that the program does not pay. */
+struct spool_frame {
+    struct spool_head head;
+    uint32_t id, caller;
+    uint32_t library; /* its path */
+    uint64_t address; /* as in the library's ELF file */
+};
+
+struct spool_sample {
+    struct spool_head head;
+    int32_t tid;
+    int64_t start_ns, end_ns;
+    uint32_t state; /* enum thread_state */
+    uint32_t frame;
+};
+
+struct spool_usage {
+    struct spool_head head;
+    int32_t tid;
+    int64_t time_ns, run_ns, queued_ns, major_faults, read_bytes;
+};
+
+/*
+ * SPOOL_LAUNCH_COUNT: value is the running total.
+ * SPOOL_DETAIL: value is an enum detail_level.
+ * SPOOL_FLUSHED: the process was alive, and had written what it had, at this time.
+ * SPOOL_END: a clean end. value is the exit status, or SPOOL_END_EXEC, or SPOOL_END_UNKNOWN.
+ */
+struct spool_moment {
+    struct spool_head head;
+    uint32_t padding;
+    int64_t time_ns, value;
+};
+
+#define SPOOL_END_UNKNOWN (-1)
+#define SPOOL_END_EXEC (-2)
+
+struct spool_notice {
+    struct spool_head head;
+    uint32_t code; /* enum notice_code */
+    int64_t time_ns;
+    uint64_t lost_records; /* since the last notice with this code */
+    char message[200];     /* inline, so that it can be written when nothing else can */
+};
+
+#endif

@@ -1,0 +1,135 @@
+/* The words that tracer, trace and analyzer share. A spool holds the numbers, a trace the text. */
+#ifndef COLDSPOT_SCHEMA_VOCABULARY_H
+#define COLDSPOT_SCHEMA_VOCABULARY_H
+
+/*
+ * What a span's name, detail, outcome and value hold, by kind. Any span may have a site: the
+ * user's own "file:line".
+ *
+ * nvtx           name: the range's text. detail: its domain. A mark has no duration.
+ * process_start  From exec until main(): the dynamic loader and constructors.
+ * driver_init    cuInit.
+ * context_init   Creating a context. value: the device.
+ * module_load    CUPTI's record of loading a module. value: its bytes, if known.
+ * function_load  CUPTI's record of lazily loading one kernel. name: the kernel, if known.
+ * ptx_jit        The driver compiling PTX, or looking it up. outcome: hit or miss. value: bytes.
+ * queue_full     A launch waiting for room in the command buffer.
+ * tracer         The profiler's own cost on this thread. name: what it was doing.
+ * library_setup  A cuDNN, cuBLAS, cuRAND or NCCL call that only prepares. name: the function.
+ *                detail: what it prepares ("heuristics", "plan", ...), then ": " and the problem
+ *                where known ("plan: conv forward 5x3x64x64 * 64x3x7x7"). value: a plan's identity.
+ * library_run    Such a library's call that launches work, if it was a plan's first or was slow.
+ *                detail: the problem. outcome: "first" for a first use. value: a plan's identity.
+ * import         A Python import. name: the module. The interpreter's own start is "<python>".
+ * gc             A garbage collection. value: the generation.
+ * compile        name: torch.compile, triton, xla, cupy or nvrtc. detail: what was compiled.
+ *                outcome: hit or miss. value: 1 if this compiles the same function again.
+ * compile_note   A fact about the compile around it; no duration. name: a cache ("fx_graph",
+ *                "aot_autograd", "triton", "jax", "cupy") with outcome hit or miss, or "recompile"
+ *                with the reason in detail.
+ * search         A declared autotuning search. name: cudnn, triton or inductor. detail: the
+ * problem. outcome: "hit" if cached results answered it. candidate      One candidate in a search.
+ * name: its configuration. value: its measured time, ns. data_wait      Waiting for a data loader.
+ * value: its number of workers, or -1 if unknown. python_line    Where a Python thread was. name:
+ * the innermost function. site: the user's line. operator       A framework operator, from an
+ * imported trace. detail: its shapes.
+ */
+#define SPAN_KINDS(X)                      \
+    X(SPAN_NVTX, "nvtx")                   \
+    X(SPAN_PROCESS_START, "process_start") \
+    X(SPAN_DRIVER_INIT, "driver_init")     \
+    X(SPAN_CONTEXT_INIT, "context_init")   \
+    X(SPAN_MODULE_LOAD, "module_load")     \
+    X(SPAN_FUNCTION_LOAD, "function_load") \
+    X(SPAN_PTX_JIT, "ptx_jit")             \
+    X(SPAN_QUEUE_FULL, "queue_full")       \
+    X(SPAN_TRACER, "tracer")               \
+    X(SPAN_LIBRARY_SETUP, "library_setup") \
+    X(SPAN_LIBRARY_RUN, "library_run")     \
+    X(SPAN_IMPORT, "import")               \
+    X(SPAN_GC, "gc")                       \
+    X(SPAN_COMPILE, "compile")             \
+    X(SPAN_COMPILE_NOTE, "compile_note")   \
+    X(SPAN_SEARCH, "search")               \
+    X(SPAN_CANDIDATE, "candidate")         \
+    X(SPAN_DATA_WAIT, "data_wait")         \
+    X(SPAN_PYTHON_LINE, "python_line")     \
+    X(SPAN_OPERATOR, "operator")
+
+/* What a sampled thread was doing. All but the first two are off the CPU, by the blocking call. */
+#define THREAD_STATES(X)                                            \
+    X(STATE_RUNNING, "running")                                     \
+    X(STATE_QUEUED, "queued") /* runnable, but no CPU was free */   \
+    X(STATE_DISK, "disk")     /* a file read or a major fault */    \
+    X(STATE_SLEEP, "sleep")   /* nanosleep, or a poll on nothing */ \
+    X(STATE_LOCK, "lock")     /* futex, flock */                    \
+    X(STATE_CHILD, "child")   /* wait4, waitid, vfork */            \
+    X(STATE_POLL, "poll")     /* a pipe or a socket */              \
+    X(STATE_DRIVER, "driver") /* ioctl */                           \
+    X(STATE_BLOCKED, "blocked")
+
+#define TRANSFER_KINDS(X)                            \
+    X(TRANSFER_OTHER, "other")                       \
+    X(TRANSFER_HOST_TO_DEVICE, "host_to_device")     \
+    X(TRANSFER_DEVICE_TO_HOST, "device_to_host")     \
+    X(TRANSFER_DEVICE_TO_DEVICE, "device_to_device") \
+    X(TRANSFER_HOST_TO_HOST, "host_to_host")         \
+    X(TRANSFER_PEER_TO_PEER, "peer_to_peer")         \
+    X(TRANSFER_MEMSET, "memset")
+
+#define MEMORY_KINDS(X)            \
+    X(MEMORY_UNKNOWN, "unknown")   \
+    X(MEMORY_PAGEABLE, "pageable") \
+    X(MEMORY_PINNED, "pinned")     \
+    X(MEMORY_DEVICE, "device")     \
+    X(MEMORY_ARRAY, "array")       \
+    X(MEMORY_MANAGED, "managed")   \
+    X(MEMORY_STATIC, "static") /* a module's own variables */
+
+/* `off`: CUDA went unrecorded, as when another profiler holds CUPTI. */
+#define DETAIL_LEVELS(X)     \
+    X(DETAIL_FULL, "full")   \
+    X(DETAIL_WATCH, "watch") \
+    X(DETAIL_OFF, "off")
+
+/*
+ * env      An allow-listed environment variable.
+ * version  Of a library: driver, cupti, cudnn, cublas, python, torch, jax, triton, cupy.
+ * setting  A framework's setting as its source spells it: torch.backends.cudnn.benchmark.
+ * cache    A cache folder when the process began (cuda, inductor, triton, jax, cupy):
+ *          "empty", "filled" or "disabled".
+ * sensor   A source of evidence that was working (cupti, libraries, samples, python): how.
+ */
+#define PROPERTY_KINDS(X)          \
+    X(PROPERTY_ENV, "env")         \
+    X(PROPERTY_VERSION, "version") \
+    X(PROPERTY_SETTING, "setting") \
+    X(PROPERTY_CACHE, "cache")     \
+    X(PROPERTY_SENSOR, "sensor")
+
+#define NOTICE_CODES(X)                          \
+    X(NOTICE_OTHER, "other")                     \
+    X(NOTICE_DROPPED, "dropped")                 \
+    X(NOTICE_ZERO_TIMESTAMPS, "zero_timestamps") \
+    X(NOTICE_WRITE_FAILED, "write_failed")       \
+    X(NOTICE_SIZE_CAP, "size_cap")               \
+    X(NOTICE_NO_CUPTI, "no_cupti")               \
+    X(NOTICE_NO_GPU, "no_gpu")                   \
+    X(NOTICE_OTHER_PROFILER, "other_profiler")   \
+    X(NOTICE_DAMAGED, "damaged")                 \
+    X(NOTICE_BLIND_SPOT, "blind_spot") /* what this source cannot see; nothing was lost */
+
+#define VOCABULARY_ENUMERATOR(enumerator, text) enumerator,
+#define VOCABULARY_TEXT(enumerator, text) text,
+
+// clang-format off
+enum span_kind { SPAN_KINDS(VOCABULARY_ENUMERATOR) SPAN_KIND_COUNT };
+enum thread_state { THREAD_STATES(VOCABULARY_ENUMERATOR) THREAD_STATE_COUNT };
+enum transfer_kind { TRANSFER_KINDS(VOCABULARY_ENUMERATOR) TRANSFER_KIND_COUNT };
+enum memory_kind { MEMORY_KINDS(VOCABULARY_ENUMERATOR) MEMORY_KIND_COUNT };
+enum detail_level { DETAIL_LEVELS(VOCABULARY_ENUMERATOR) DETAIL_LEVEL_COUNT };
+enum property_kind { PROPERTY_KINDS(VOCABULARY_ENUMERATOR) PROPERTY_KIND_COUNT };
+enum notice_code { NOTICE_CODES(VOCABULARY_ENUMERATOR) NOTICE_CODE_COUNT };
+// clang-format on
+
+#endif
