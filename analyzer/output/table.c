@@ -1,0 +1,314 @@
+#include "output/table.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/vec.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Aligned text is printed in batches. A column can only widen from one batch to the next. */
+#define ROWS_PER_BATCH 2000
+#define COLUMN_GAP 2
+#define ELLIPSIS "..."
+
+enum cell_kind {
+    CELL_EMPTY,
+    CELL_TEXT,
+    CELL_FIGURE,
+    CELL_NUMBER
+};
+
+struct column {
+    char *heading;
+    size_t width;
+    bool holds_text, holds_numbers;
+};
+
+struct table {
+    FILE *out;
+    enum table_format format;
+    struct json *json;
+    bool owns_json, heading_printed;
+    VEC(struct column) columns;
+    VEC(char *) batch; /* the cells not printed yet, row by row */
+    size_t next_column, width_limit;
+    int64_t rows;
+};
+
+int table_format_parse(const char *name, enum table_format *format)
+{
+    static const char *const names[] = {
+        [TABLE_TEXT] = "table", [TABLE_CSV] = "csv", [TABLE_JSON] = "json"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        if (strcmp(name, names[i]) == 0) {
+            *format = (enum table_format)i;
+            return 0;
+        }
+    }
+    return error_set("unknown format '%s': use table, csv or json", name);
+}
+
+struct table *table_open_in_json(struct json *json, const char *key)
+{
+    struct table *table = xcalloc(1, sizeof(*table));
+
+    *table = (struct table){.format = TABLE_JSON, .json = json};
+    json_begin_array(json, key);
+    return table;
+}
+
+struct table *table_open(FILE *out, enum table_format format)
+{
+    struct table *table;
+
+    if (format == TABLE_JSON) {
+        table = table_open_in_json(json_open(out, JSON_INDENTED), NULL);
+        table->owns_json = true;
+        return table;
+    }
+    table = xcalloc(1, sizeof(*table));
+    *table = (struct table){.out = out, .format = format, .width_limit = SIZE_MAX};
+    return table;
+}
+
+void table_limit_width(struct table *table, size_t characters)
+{
+    table->width_limit = characters > strlen(ELLIPSIS) ? characters : strlen(ELLIPSIS) + 1;
+}
+
+/* An invalid byte counts as a character, since it is printed as one. */
+static const char *after_character(const char *text)
+{
+    size_t length = text_character_length(text);
+
+    return text + (length ? length : 1);
+}
+
+static size_t count_characters(const char *text)
+{
+    size_t count = 0;
+
+    for (; *text; text = after_character(text))
+        count++;
+    return count;
+}
+
+void table_column(struct table *table, const char *heading)
+{
+    struct column column = {.heading = xstrdup(heading), .width = count_characters(heading)};
+
+    vec_push(&table->columns, column);
+}
+
+static void print_repeated(FILE *out, char character, size_t count)
+{
+    while (count-- > 0)
+        fputc_unlocked(character, out);
+}
+
+static void print_aligned_cell(const struct table *table, size_t index, const char *text)
+{
+    const struct column *column = &table->columns.items[index];
+    bool right_aligned = column->holds_numbers && !column->holds_text;
+    size_t padding = column->width - count_characters(text);
+
+    if (right_aligned)
+        print_repeated(table->out, ' ', padding);
+    text_print(table->out, text);
+    if (index + 1 == table->columns.count)
+        fputc_unlocked('\n', table->out);
+    else
+        print_repeated(table->out, ' ', COLUMN_GAP + (right_aligned ? 0 : padding));
+}
+
+static void print_aligned_heading(struct table *table)
+{
+    for (size_t i = 0; i < table->columns.count; i++)
+        print_aligned_cell(table, i, table->columns.items[i].heading);
+    vec_for_each (column, &table->columns) {
+        print_repeated(table->out, '-', column->width);
+        if (column == vec_last(&table->columns))
+            fputc_unlocked('\n', table->out);
+        else
+            print_repeated(table->out, ' ', COLUMN_GAP);
+    }
+    table->heading_printed = true;
+}
+
+static void print_batch(struct table *table)
+{
+    size_t index = 0;
+
+    if (!table->heading_printed)
+        print_aligned_heading(table);
+    vec_for_each (cell, &table->batch) {
+        print_aligned_cell(table, index, *cell);
+        index = index + 1 < table->columns.count ? index + 1 : 0;
+        free(*cell);
+    }
+    table->batch.count = 0;
+}
+
+static char *copy_within(const char *text, size_t limit)
+{
+    const char *cut = text;
+
+    if (count_characters(text) <= limit)
+        return xstrdup(text);
+    for (size_t kept = 0; kept < limit - strlen(ELLIPSIS); kept++)
+        cut = after_character(cut);
+    return xasprintf("%.*s" ELLIPSIS, (int)(cut - text), text);
+}
+
+static void add_aligned_cell(struct table *table, enum cell_kind kind, const char *text)
+{
+    struct column *column = &table->columns.items[table->next_column];
+    char *cell = copy_within(text, kind == CELL_TEXT ? table->width_limit : SIZE_MAX);
+    size_t width = count_characters(cell);
+
+    column->width = width > column->width ? width : column->width;
+    column->holds_text |= kind == CELL_TEXT;
+    column->holds_numbers |= kind == CELL_NUMBER || kind == CELL_FIGURE;
+    vec_push(&table->batch, cell);
+    if (table->batch.count == ROWS_PER_BATCH * table->columns.count)
+        print_batch(table);
+}
+
+static bool looks_like_formula(const char *text)
+{
+    text += strspn(text, " ");
+    return *text && strchr("=+-@", *text);
+}
+
+static void print_csv_text(FILE *out, const char *text)
+{
+    /* Some spreadsheets split at semicolons, and what follows one could start a formula. */
+    bool quoted = strpbrk(text, ",;\"") != NULL;
+
+    if (quoted)
+        fputc_unlocked('"', out);
+    if (looks_like_formula(text))
+        fputc_unlocked('\'', out);
+    for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
+        char *piece = xasprintf("%.*s\"\"", (int)(quote - text), text);
+        text_print(out, piece);
+        free(piece);
+    }
+    text_print(out, text);
+    if (quoted)
+        fputc_unlocked('"', out);
+}
+
+static void print_csv_cell(const struct table *table, size_t index, enum cell_kind kind,
+                           const char *text)
+{
+    if (kind == CELL_NUMBER)
+        fputs_unlocked(text, table->out);
+    else
+        print_csv_text(table->out, text);
+    fputc_unlocked(index + 1 == table->columns.count ? '\n' : ',', table->out);
+}
+
+static void print_csv_heading(struct table *table)
+{
+    if (table->heading_printed)
+        return;
+    for (size_t i = 0; i < table->columns.count; i++)
+        print_csv_cell(table, i, CELL_TEXT, table->columns.items[i].heading);
+    table->heading_printed = true;
+}
+
+static void print_json_cell(const struct table *table, enum cell_kind kind, const char *text)
+{
+    const char *key = table->columns.items[table->next_column].heading;
+
+    if (table->next_column == 0)
+        json_begin_object(table->json, NULL);
+    if (kind == CELL_NUMBER)
+        json_number(table->json, key, text);
+    else
+        json_string(table->json, key, kind == CELL_EMPTY ? NULL : text);
+    if (table->next_column + 1 == table->columns.count)
+        json_end_object(table->json);
+}
+
+static void add_cell(struct table *table, enum cell_kind kind, const char *text)
+{
+    switch (table->format) {
+    case TABLE_TEXT:
+        add_aligned_cell(table, kind, text);
+        break;
+    case TABLE_CSV:
+        print_csv_heading(table);
+        print_csv_cell(table, table->next_column, kind, text);
+        break;
+    case TABLE_JSON:
+        print_json_cell(table, kind, text);
+        break;
+    }
+    if (++table->next_column == table->columns.count) {
+        table->next_column = 0;
+        table->rows++;
+    }
+}
+
+void table_text(struct table *table, const char *text)
+{
+    add_cell(table, text ? CELL_TEXT : CELL_EMPTY, text ? text : "");
+}
+
+void table_figure(struct table *table, const char *text)
+{
+    add_cell(table, CELL_FIGURE, text);
+}
+
+void table_number(struct table *table, const char *digits)
+{
+    add_cell(table, CELL_NUMBER, digits);
+}
+
+void table_integer(struct table *table, int64_t value)
+{
+    char digits[24];
+
+    snprintf(digits, sizeof(digits), "%" PRId64, value);
+    table_number(table, digits);
+}
+
+void table_decimal(struct table *table, double value, int decimals)
+{
+    char digits[400];
+
+    if (!isfinite(value)) {
+        table_text(table, NULL);
+        return;
+    }
+    snprintf(digits, sizeof(digits), "%.*f", decimals, value);
+    table_number(table, digits);
+}
+
+int64_t table_close(struct table *table)
+{
+    int64_t rows = table->rows;
+
+    /* A caller that failed in mid-row still leaves well-formed output. */
+    while (table->next_column != 0)
+        table_text(table, NULL);
+    if (table->format == TABLE_TEXT)
+        print_batch(table);
+    else if (table->format == TABLE_CSV)
+        print_csv_heading(table);
+    else
+        json_end_array(table->json);
+    if (table->owns_json)
+        json_close(table->json);
+    vec_for_each (column, &table->columns)
+        free(column->heading);
+    vec_free(&table->columns);
+    vec_free(&table->batch);
+    free(table);
+    return rows;
+}
