@@ -44,6 +44,25 @@ size_t first_index_from(const void *items, size_t count, size_t size, int64_t ti
     first_index_reaching((vec)->items, (vec)->count, sizeof(*(vec)->items), time_ns)
 size_t first_index_reaching(const void *items, size_t count, size_t size, int64_t time_ns);
 
+/* Visits the elements that start inside `window`. */
+#define vec_for_starting(item, vec, window) \
+    vec_for_until(item, vec, vec_first_from(vec, (window)->start_ns), (window)->end_ns)
+
+/* Visits the disjoint stretches that overlap `window`. */
+#define vec_for_overlapping(item, vec, window) \
+    vec_for_until(item, vec, vec_first_reaching(vec, (window)->start_ns), (window)->end_ns)
+
+#define vec_for_until(item, vec, first, until_ns)                                                 \
+    for (__typeof__((vec)->items) item = (vec)->count ? (vec)->items + (first) : NULL;            \
+         (item) && (item) < (vec)->items + (vec)->count && *(const int64_t *)(item) < (until_ns); \
+         (item)++)
+
+/* Sorts, at little cost if the elements are in order already. */
+#define vec_order(vec, compare) \
+    sort_unless_sorted((vec)->items, (vec)->count, sizeof(*(vec)->items), compare)
+void sort_unless_sorted(void *items, size_t count, size_t size,
+                        int (*compare)(const void *, const void *));
+
 /* For qsort on anything that begins like an interval: by start, the outer one first. */
 int interval_compare(const void *a, const void *b);
 

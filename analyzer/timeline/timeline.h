@@ -13,6 +13,9 @@
 
 #include <sqlite3.h>
 
+/* No time or size exceeds this (104 days, 8 PiB), so that sums of them cannot overflow. */
+#define TIMELINE_LIMIT (INT64_C(1) << 53)
+
 struct call {
     int64_t start_ns, end_ns;
     const char *name;
@@ -134,15 +137,23 @@ struct timeline {
     VEC(struct process) processes;
     VEC(struct notice) notices;
     struct intern strings, shapes;
-    struct frame *frames;
+    VEC(struct frame *) frames;
 };
 
 int timeline_load(sqlite3 *db, struct timeline **timeline);
 void timeline_free(struct timeline *timeline);
 
-/* Whether every process ended cleanly and no record was lost. */
+/* Whether no process was cut short and no record was lost. */
 bool timeline_is_complete(const struct timeline *timeline);
 int64_t timeline_lost_records(const struct timeline *timeline);
+
+bool process_uses_gpu(const struct process *process);
+
+/* Whether it matters that the process has no clean end: it is the first one, or it used a GPU. */
+bool process_is_cut_short(const struct process *process);
+
+/* The most device memory that it held in [start_ns, end_ns). */
+int64_t process_peak_memory(const struct process *process, int64_t start_ns, int64_t end_ns);
 
 /* Returns NULL if the process has no such property. */
 const char *process_property(const struct process *process, enum property_kind kind,

@@ -1,0 +1,93 @@
+#include "timeline/interval.h"
+
+static const int64_t *times_at(const void *items, size_t index, size_t size)
+{
+    return (const int64_t *)((const char *)items + index * size);
+}
+
+size_t first_index_from(const void *items, size_t count, size_t size, int64_t time_ns)
+{
+    size_t low = 0, high = count;
+
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (times_at(items, middle, size)[0] < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+size_t first_index_reaching(const void *items, size_t count, size_t size, int64_t time_ns)
+{
+    size_t index = first_index_from(items, count, size, time_ns);
+
+    return index > 0 && times_at(items, index - 1, size)[1] > time_ns ? index - 1 : index;
+}
+
+int interval_compare(const void *a, const void *b)
+{
+    const int64_t *left = a, *right = b;
+
+    return left[0] != right[0] ? COMPARE(left[0], right[0]) : COMPARE(right[1], left[1]);
+}
+
+int time_compare(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+void sort_unless_sorted(void *items, size_t count, size_t size,
+                        int (*compare)(const void *, const void *))
+{
+    for (size_t i = 1; i < count; i++) {
+        if (compare(times_at(items, i - 1, size), times_at(items, i, size)) > 0) {
+            qsort(items, count, size, compare);
+            return;
+        }
+    }
+}
+
+void intervals_add(struct intervals *set, int64_t start_ns, int64_t end_ns)
+{
+    if (end_ns <= start_ns)
+        return;
+    if (set->count && vec_last(set)->start_ns <= start_ns && start_ns <= vec_last(set)->end_ns)
+        vec_last(set)->end_ns = max64(vec_last(set)->end_ns, end_ns);
+    else
+        vec_push(set, (struct interval){start_ns, end_ns});
+}
+
+void intervals_merge(struct intervals *set)
+{
+    size_t count = set->count;
+
+    vec_order(set, interval_compare);
+    set->count = 0;
+    for (size_t i = 0; i < count; i++)
+        intervals_add(set, set->items[i].start_ns, set->items[i].end_ns);
+}
+
+int64_t intervals_covered(const struct intervals *set, int64_t start_ns, int64_t end_ns)
+{
+    struct interval window = {start_ns, end_ns};
+    int64_t covered = 0;
+
+    vec_for_overlapping (interval, set, &window)
+        covered += OVERLAP(interval, &window);
+    return covered;
+}
+
+bool intervals_contain(const struct intervals *set, int64_t time_ns)
+{
+    return intervals_covered(set, time_ns, time_ns + 1) > 0;
+}
+
+int64_t median64(int64_t *values, size_t count)
+{
+    if (!count)
+        return 0;
+    sort_unless_sorted(values, count, sizeof(*values), time_compare);
+    return values[(count - 1) / 2];
+}

@@ -1,0 +1,173 @@
+#include "timeline/link.h"
+
+#include <string.h>
+
+/* Ties are broken by content, so that the order of rows in the file never shows in a result. */
+static int call_compare(const void *a, const void *b)
+{
+    const struct call *left = a, *right = b;
+    int order = interval_compare(a, b);
+
+    if (!order)
+        order = COMPARE(left->correlation, right->correlation);
+    return order ? order : strcmp(left->name, right->name);
+}
+
+static int span_compare(const void *a, const void *b)
+{
+    const struct span *left = a, *right = b;
+    int order = interval_compare(a, b);
+
+    if (!order)
+        order = COMPARE(left->kind, right->kind);
+    return order ? order : strcmp(left->name, right->name);
+}
+
+static int gpu_op_compare(const void *a, const void *b)
+{
+    const struct gpu_op *left = a, *right = b;
+    int order = interval_compare(a, b);
+
+    return order ? order : COMPARE(left->correlation, right->correlation);
+}
+
+static void sort_thread(struct thread *thread)
+{
+    size_t kept = 0;
+
+    vec_order(&thread->calls, call_compare);
+    vec_order(&thread->spans, span_compare);
+    vec_order(&thread->usage, time_compare);
+    vec_order(&thread->samples, interval_compare);
+    vec_for_each (sample, &thread->samples) {
+        if (kept)
+            sample->start_ns = max64(sample->start_ns, thread->samples.items[kept - 1].end_ns);
+        if (DURATION(sample) > 0)
+            thread->samples.items[kept++] = *sample;
+    }
+    thread->samples.count = kept;
+}
+
+/* An open-addressed table from correlation to call. Correlations are nearly consecutive. */
+struct launch_slot {
+    uint32_t thread; /* index + 1; 0 marks a free slot */
+    uint32_t call;
+};
+
+static const struct call *slot_call(const struct process *process, const struct launch_slot *slot)
+{
+    return &process->threads.items[slot->thread - 1].calls.items[slot->call];
+}
+
+static struct launch_slot *find_slot(const struct process *process, struct launch_slot *slots,
+                                     size_t mask, uint32_t correlation)
+{
+    size_t stride = hash_combine(0, correlation) | 1;
+
+    for (size_t at = correlation;; at += stride) {
+        struct launch_slot *slot = &slots[at & mask];
+        if (!slot->thread || slot_call(process, slot)->correlation == correlation)
+            return slot;
+    }
+}
+
+static void link_launches(struct process *process)
+{
+    size_t calls = 0, size = 2;
+
+    vec_for_each (thread, &process->threads)
+        calls += thread->calls.count;
+    while (size < calls + calls / 2 + 1)
+        size *= 2;
+
+    struct launch_slot *slots = xcalloc(size, sizeof(*slots));
+    for (uint32_t t = 0; t < process->threads.count; t++) {
+        const struct thread *thread = &process->threads.items[t];
+        for (uint32_t c = 0; c < thread->calls.count; c++) {
+            const struct call *call = &thread->calls.items[c];
+            if (!call->correlation)
+                continue;
+            /* Calls made inside a launch share its correlation. */
+            struct launch_slot *slot = find_slot(process, slots, size - 1, call->correlation);
+            if (!slot->thread || (call_kind_submits(call->kind) &&
+                                  !call_kind_submits(slot_call(process, slot)->kind)))
+                *slot = (struct launch_slot){t + 1, c};
+        }
+    }
+    vec_for_each (op, &process->gpu_ops) {
+        const struct launch_slot *slot = find_slot(process, slots, size - 1, op->correlation);
+        if (slot->thread) {
+            op->launch = slot_call(process, slot);
+            op->thread = slot->thread - 1;
+        }
+    }
+    free(slots);
+}
+
+struct device_pool {
+    int64_t device, bytes;
+};
+
+/* A pool holds more than it has handed out, so its own size counts and its allocations do not. */
+static void total_device_memory(struct process *process)
+{
+    VEC(struct device_pool) pools = {0};
+    int64_t total = 0;
+
+    vec_for_each (event, &process->memory) {
+        bool on_device = event->memory != MEMORY_PINNED && event->memory != MEMORY_PAGEABLE;
+        if (on_device && event->pool_bytes < 0) {
+            total += event->bytes;
+        } else if (on_device) {
+            size_t i = 0;
+            while (i < pools.count && pools.items[i].device != event->device)
+                i++;
+            if (i == pools.count)
+                vec_push(&pools, (struct device_pool){event->device, 0});
+            total += event->pool_bytes - pools.items[i].bytes;
+            pools.items[i].bytes = event->pool_bytes;
+        }
+        total = min64(max64(total, 0), TIMELINE_LIMIT);
+        event->device_total = total;
+    }
+    vec_free(&pools);
+}
+
+/* The rows give only the changes. */
+static void close_stretches(struct process *process)
+{
+    size_t kept = 0;
+
+    vec_push(&process->stretches, (struct stretch){INT64_MIN, 0, DETAIL_FULL});
+    vec_order(&process->stretches, time_compare);
+    vec_for_each (change, &process->stretches) {
+        struct stretch next = {max64(change->start_ns, process->start_ns), process->end_ns,
+                               change->level};
+        if (kept && next.start_ns >= process->end_ns)
+            break;
+        if (kept && process->stretches.items[kept - 1].start_ns == next.start_ns)
+            kept--;
+        if (kept && process->stretches.items[kept - 1].level == next.level) {
+            process->stretches.items[kept - 1].end_ns = process->end_ns;
+            continue;
+        }
+        if (kept)
+            process->stretches.items[kept - 1].end_ns = next.start_ns;
+        process->stretches.items[kept++] = next;
+    }
+    process->stretches.count = kept;
+}
+
+void process_link(struct process *process)
+{
+    vec_for_each (thread, &process->threads)
+        sort_thread(thread);
+    vec_order(&process->gpu_ops, gpu_op_compare);
+    vec_order(&process->memory, time_compare);
+    vec_order(&process->launch_counts, time_compare);
+    vec_for_each (op, &process->gpu_ops)
+        intervals_add(&process->gpu_busy, op->start_ns, op->end_ns);
+    link_launches(process);
+    total_device_memory(process);
+    close_stretches(process);
+}

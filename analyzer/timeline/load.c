@@ -1,0 +1,440 @@
+/* Reads a trace's tables into a timeline. The file may be damaged, so no id or time is trusted. */
+#include "base/error.h"
+#include "base/progress.h"
+#include "timeline/link.h"
+#include "timeline/timeline.h"
+
+#include <string.h>
+
+#define ROWS_PER_PROGRESS 65536
+
+/* What a row's id stands for. */
+struct referent {
+    int64_t id;
+    const void *object;
+    uint32_t process, index;
+};
+
+struct referents {
+    struct referent *items;
+    size_t count, capacity;
+};
+
+struct loader {
+    struct timeline *timeline;
+    sqlite3_value **row;
+    const char *no_text;
+    struct referents strings, processes, threads, streams, shapes, frames;
+    int64_t rows_read;
+};
+
+static int64_t integer(const struct loader *loader, int column)
+{
+    return min64(max64(sqlite3_value_int64(loader->row[column]), -TIMELINE_LIMIT), TIMELINE_LIMIT);
+}
+
+static int64_t integer_or(const struct loader *loader, int column, int64_t otherwise)
+{
+    bool missing = sqlite3_value_type(loader->row[column]) == SQLITE_NULL;
+
+    return missing ? otherwise : integer(loader, column);
+}
+
+/* Columns 1 and 2 of every record table are its start and duration. */
+static struct interval times(const struct loader *loader)
+{
+    int64_t start_ns = integer(loader, 1);
+
+    return (struct interval){start_ns, start_ns + max64(integer(loader, 2), 0)};
+}
+
+static const char *keep_text(struct timeline *timeline, const char *text)
+{
+    return intern_key(&timeline->strings, intern_add(&timeline->strings, text, strlen(text), NULL));
+}
+
+static const char *text(const struct loader *loader, int column)
+{
+    const char *value = (const char *)sqlite3_value_text(loader->row[column]);
+
+    return value ? keep_text(loader->timeline, value) : loader->no_text;
+}
+
+static const struct referent *resolve(const struct loader *loader, const struct referents *table,
+                                      int column)
+{
+    int64_t id = integer(loader, column);
+    bool dense = id > 0 && (size_t)id <= table->count && table->items[id - 1].id == id;
+    size_t index = dense ? (size_t)id - 1 : vec_first_from(table, id);
+
+    return index < table->count && table->items[index].id == id ? &table->items[index] : NULL;
+}
+
+static const char *string(const struct loader *loader, int column)
+{
+    const struct referent *found = resolve(loader, &loader->strings, column);
+
+    return found ? found->object : loader->no_text;
+}
+
+static int word(const char *const *names, int count, const char *name, int otherwise)
+{
+    int index = names_find(names, count, name);
+
+    return index < 0 ? otherwise : index;
+}
+
+static enum memory_kind memory_kind(const struct loader *loader, int column)
+{
+    return word(memory_kind_names, MEMORY_KIND_COUNT, string(loader, column), MEMORY_UNKNOWN);
+}
+
+static struct process *process_of(const struct loader *loader, const struct referent *owner)
+{
+    return &loader->timeline->processes.items[owner->process];
+}
+
+static struct thread *thread_of(const struct loader *loader, const struct referent *owner)
+{
+    return &process_of(loader, owner)->threads.items[owner->index];
+}
+
+static const struct gpu_shape *keep_shape(struct loader *loader, const struct gpu_shape *shape)
+{
+    struct intern *shapes = &loader->timeline->shapes;
+
+    return intern_key(shapes, intern_add(shapes, shape, sizeof(*shape), NULL));
+}
+
+static void read_meta(struct loader *loader, const struct referent *owner)
+{
+    (void)owner;
+    if (strcmp(text(loader, 0), "source") == 0)
+        loader->timeline->source = text(loader, 1);
+    else if (strcmp(text(loader, 0), "epoch_ns") == 0)
+        loader->timeline->epoch_ns = max64(sqlite3_value_int64(loader->row[1]), 0);
+}
+
+static void read_string(struct loader *loader, const struct referent *owner)
+{
+    const char *value = text(loader, 1);
+
+    (void)owner;
+    /* The index caches the call kind, once the string has named a call. */
+    vec_push(&loader->strings, (struct referent){integer(loader, 0), value, .index = UINT32_MAX});
+}
+
+static void read_process(struct loader *loader, const struct referent *owner)
+{
+    struct timeline *timeline = loader->timeline;
+    struct interval life = times(loader);
+
+    (void)owner;
+    vec_push(&loader->processes,
+             (struct referent){integer(loader, 0), .process = timeline->processes.count});
+    vec_push(&timeline->processes, (struct process){.start_ns = life.start_ns,
+                                                    .end_ns = life.end_ns,
+                                                    .id = integer(loader, 0),
+                                                    .pid = integer(loader, 3),
+                                                    .parent_id = integer(loader, 4),
+                                                    .name = text(loader, 5),
+                                                    .host = text(loader, 6),
+                                                    .rank = integer_or(loader, 7, -1),
+                                                    .complete = integer(loader, 8),
+                                                    .exit_status = integer_or(loader, 9, -1)});
+}
+
+static void read_thread(struct loader *loader, const struct referent *owner)
+{
+    struct process *process = process_of(loader, owner);
+
+    vec_push(&loader->threads,
+             (struct referent){integer(loader, 1), NULL, owner->process, process->threads.count});
+    vec_push(&process->threads,
+             (struct thread){integer(loader, 1), integer(loader, 2), text(loader, 3)});
+}
+
+static void read_stream(struct loader *loader, const struct referent *owner)
+{
+    struct process *process = process_of(loader, owner);
+
+    vec_push(&loader->streams,
+             (struct referent){integer(loader, 1), NULL, owner->process, process->streams.count});
+    vec_push(&process->streams, (struct stream){integer(loader, 1), integer(loader, 2),
+                                                integer(loader, 3), integer(loader, 4)});
+}
+
+static void read_property(struct loader *loader, const struct referent *owner)
+{
+    int kind = names_find(property_kind_names, PROPERTY_KIND_COUNT, text(loader, 1));
+
+    if (kind >= 0)
+        vec_push(&process_of(loader, owner)->properties,
+                 (struct property){kind, text(loader, 2), text(loader, 3)});
+}
+
+static void read_device(struct loader *loader, const struct referent *owner)
+{
+    vec_push(&process_of(loader, owner)->devices,
+             (struct device){integer(loader, 1), integer(loader, 2), integer(loader, 3),
+                             text(loader, 4)});
+}
+
+static void read_call(struct loader *loader, const struct referent *owner)
+{
+    struct referent *name = (struct referent *)resolve(loader, &loader->strings, 3);
+    struct thread *thread = thread_of(loader, owner);
+    struct interval when = times(loader);
+
+    if (!name)
+        return;
+    if (name->index == UINT32_MAX)
+        name->index = call_kind_of(name->object);
+    vec_push(&thread->calls, (struct call){when.start_ns, when.end_ns, name->object,
+                                           integer(loader, 4), name->index, integer(loader, 5)});
+    loader->timeline->call_count++;
+}
+
+static void read_shape(struct loader *loader, const struct referent *owner)
+{
+    struct gpu_shape shape;
+
+    (void)owner;
+    memset(&shape, 0, sizeof(shape)); /* its padding is hashed */
+    shape.name = string(loader, 1);
+    shape.is_kernel = true;
+    for (int axis = 0; axis < 3; axis++) {
+        shape.grid[axis] = integer(loader, 2 + axis);
+        shape.block[axis] = integer(loader, 5 + axis);
+    }
+    shape.static_shared_bytes = integer(loader, 8);
+    shape.dynamic_shared_bytes = integer(loader, 9);
+    shape.registers = integer(loader, 10);
+    vec_push(&loader->shapes, (struct referent){integer(loader, 0), keep_shape(loader, &shape)});
+}
+
+static void add_gpu_op(struct loader *loader, const struct referent *stream,
+                       const struct gpu_shape *shape, uint32_t graph)
+{
+    struct process *process = process_of(loader, stream);
+    struct interval when = times(loader);
+
+    vec_push(&process->gpu_ops,
+             (struct gpu_op){when.start_ns, when.end_ns, shape, .correlation = integer(loader, 3),
+                             .stream = stream->index, .graph = graph});
+}
+
+static void read_kernel(struct loader *loader, const struct referent *owner)
+{
+    const struct referent *shape = resolve(loader, &loader->shapes, 4);
+
+    if (!shape)
+        return;
+    add_gpu_op(loader, owner, shape->object, integer(loader, 5));
+    loader->timeline->kernel_count++;
+}
+
+static void read_transfer(struct loader *loader, const struct referent *owner)
+{
+    struct gpu_shape shape;
+
+    memset(&shape, 0, sizeof(shape)); /* its padding is hashed */
+    shape.name = string(loader, 4);
+    shape.transfer = word(transfer_kind_names, TRANSFER_KIND_COUNT, shape.name, TRANSFER_OTHER);
+    shape.bytes = integer(loader, 5);
+    shape.source = memory_kind(loader, 6);
+    shape.destination = memory_kind(loader, 7);
+    add_gpu_op(loader, owner, keep_shape(loader, &shape), 0);
+}
+
+static void read_memory(struct loader *loader, const struct referent *owner)
+{
+    vec_push(&process_of(loader, owner)->memory,
+             (struct memory_event){.time_ns = integer(loader, 1),
+                                   .bytes = integer(loader, 2),
+                                   .address = sqlite3_value_int64(loader->row[3]),
+                                   .pool_bytes = integer_or(loader, 4, -1),
+                                   .device = integer(loader, 5),
+                                   .correlation = integer(loader, 6),
+                                   .memory = memory_kind(loader, 7)});
+}
+
+static void read_span(struct loader *loader, const struct referent *owner)
+{
+    int kind = names_find(span_kind_names, SPAN_KIND_COUNT, string(loader, 3));
+    struct interval when = times(loader);
+
+    if (kind >= 0)
+        vec_push(&thread_of(loader, owner)->spans,
+                 (struct span){when.start_ns, when.end_ns, integer(loader, 4), string(loader, 5),
+                               string(loader, 6), string(loader, 7), string(loader, 8), kind});
+}
+
+static void read_frame(struct loader *loader, const struct referent *owner)
+{
+    /* Only frames read so far resolve, so that callers cannot form a loop. */
+    const struct referent *caller = resolve(loader, &loader->frames, 1);
+    struct frame *frame = xcalloc(1, sizeof(*frame));
+
+    (void)owner;
+    *frame = (struct frame){caller ? caller->object : NULL, string(loader, 2), string(loader, 3)};
+    vec_push(&loader->timeline->frames, frame);
+    vec_push(&loader->frames, (struct referent){integer(loader, 0), frame});
+}
+
+static void read_sample(struct loader *loader, const struct referent *owner)
+{
+    const struct referent *frame = resolve(loader, &loader->frames, 4);
+    int state = word(thread_state_names, THREAD_STATE_COUNT, string(loader, 3), STATE_BLOCKED);
+    struct interval when = times(loader);
+
+    vec_push(&thread_of(loader, owner)->samples,
+             (struct sample){when.start_ns, when.end_ns, frame ? frame->object : NULL, state});
+}
+
+static void read_usage(struct loader *loader, const struct referent *owner)
+{
+    vec_push(&thread_of(loader, owner)->usage,
+             (struct usage){integer(loader, 1), integer(loader, 2), integer(loader, 3),
+                            integer(loader, 4), integer(loader, 5)});
+}
+
+static void read_launch_count(struct loader *loader, const struct referent *owner)
+{
+    vec_push(&process_of(loader, owner)->launch_counts,
+             (struct launch_count){integer(loader, 1), integer(loader, 2)});
+}
+
+static void read_detail_change(struct loader *loader, const struct referent *owner)
+{
+    int level = word(detail_level_names, DETAIL_LEVEL_COUNT, text(loader, 2), DETAIL_OFF);
+
+    vec_push(&process_of(loader, owner)->stretches, (struct stretch){integer(loader, 1), 0, level});
+}
+
+static void read_notice(struct loader *loader, const struct referent *owner)
+{
+    int code = word(notice_code_names, NOTICE_CODE_COUNT, text(loader, 3), NOTICE_OTHER);
+
+    (void)owner;
+    vec_push(&loader->timeline->notices,
+             (struct notice){integer_or(loader, 0, -1), max64(integer(loader, 1), 0),
+                             integer(loader, 2), code, text(loader, 4)});
+}
+
+enum owner {
+    NO_OWNER,
+    OF_PROCESS,
+    OF_THREAD,
+    OF_STREAM
+};
+
+/* In order of dependence. Column 0 is the id of the row's owner, where it has one. */
+static const struct table {
+    const char *name, *columns, *order;
+    enum owner owner;
+    void (*read)(struct loader *loader, const struct referent *owner);
+} tables[] = {
+    {"meta", "key, value", "", NO_OWNER, read_meta},
+    {"strings", "id, text", "ORDER BY id", NO_OWNER, read_string},
+    {"processes",
+     "id, start_ns, end_ns - start_ns, pid, parent_id, name, host, rank, complete, exit_status",
+     "ORDER BY id", NO_OWNER, read_process},
+    {"threads", "process_id, id, tid, name", "ORDER BY id", OF_PROCESS, read_thread},
+    {"streams", "process_id, id, device, context, stream", "ORDER BY id", OF_PROCESS, read_stream},
+    {"properties", "process_id, kind, name, value", "", OF_PROCESS, read_property},
+    {"devices", "process_id, device, memory_bytes, compute_capability, name", "", OF_PROCESS,
+     read_device},
+    {"call_records", "thread_id, start_ns, duration_ns, name_id, correlation, result", "",
+     OF_THREAD, read_call},
+    {"kernel_shapes",
+     "id, name_id, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, "
+     "dynamic_shared_bytes, registers",
+     "ORDER BY id", NO_OWNER, read_shape},
+    {"kernel_records", "stream_id, start_ns, duration_ns, correlation, shape_id, graph", "",
+     OF_STREAM, read_kernel},
+    {"transfer_records",
+     "stream_id, start_ns, duration_ns, correlation, kind_id, bytes, source_id, destination_id", "",
+     OF_STREAM, read_transfer},
+    {"memory_records",
+     "process_id, time_ns, bytes, address, pool_bytes, device, correlation, memory_id", "",
+     OF_PROCESS, read_memory},
+    {"span_records",
+     "thread_id, start_ns, duration_ns, kind_id, value, name_id, detail_id, site_id, outcome_id",
+     "", OF_THREAD, read_span},
+    {"frames", "id, caller_id, library_id, symbol_id", "ORDER BY id", NO_OWNER, read_frame},
+    {"sample_records", "thread_id, start_ns, duration_ns, state_id, frame_id", "", OF_THREAD,
+     read_sample},
+    {"thread_usage", "thread_id, time_ns, run_ns, queued_ns, major_faults, read_bytes", "",
+     OF_THREAD, read_usage},
+    {"launch_counts", "process_id, time_ns, launches", "", OF_PROCESS, read_launch_count},
+    {"detail_changes", "process_id, time_ns, level", "", OF_PROCESS, read_detail_change},
+    {"notices", "time_ns, lost_records, process_id, code, message", "", NO_OWNER, read_notice},
+};
+
+#define MAX_COLUMNS 11
+
+static int read_rows(struct loader *loader, const struct table *table, sqlite3_stmt *statement)
+{
+    const struct referents *owners[] = {NULL, &loader->processes, &loader->threads,
+                                        &loader->streams};
+    int columns = sqlite3_column_count(statement), rc;
+    sqlite3_value *row[MAX_COLUMNS] = {0};
+
+    loader->row = row;
+    while ((rc = sqlite3_step(statement)) == SQLITE_ROW) {
+        for (int column = 0; column < columns; column++)
+            row[column] = sqlite3_column_value(statement, column);
+        const struct referent *owner =
+            table->owner ? resolve(loader, owners[table->owner], 0) : NULL;
+        if (owner || !table->owner)
+            table->read(loader, owner);
+        if (++loader->rows_read % ROWS_PER_PROGRESS == 0)
+            progress_update("Reading records", loader->rows_read, 0);
+    }
+    loader->row = NULL;
+    return rc == SQLITE_DONE ? SQLITE_OK : rc;
+}
+
+static int read_table(struct loader *loader, sqlite3 *db, const struct table *table)
+{
+    char *sql = xasprintf("SELECT %s FROM %s %s", table->columns, table->name, table->order);
+    sqlite3_stmt *statement = NULL;
+    int rc = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
+
+    if (rc == SQLITE_OK)
+        rc = read_rows(loader, table, statement);
+    if (rc != SQLITE_OK)
+        rc = error_set("its table %s is damaged: %s", table->name, sqlite3_errmsg(db));
+    sqlite3_finalize(statement);
+    free(sql);
+    return rc;
+}
+
+int timeline_load(sqlite3 *db, struct timeline **result)
+{
+    struct timeline *timeline = xcalloc(1, sizeof(*timeline));
+    struct loader loader = {timeline, .no_text = keep_text(timeline, "")};
+    int rc = 0;
+
+    timeline->source = loader.no_text;
+    /* One snapshot, since the trace of a running program grows. */
+    sqlite3_exec(db, "SAVEPOINT timeline", NULL, NULL, NULL);
+    for (size_t i = 0; rc == 0 && i < ARRAY_LENGTH(tables); i++)
+        rc = read_table(&loader, db, &tables[i]);
+    sqlite3_exec(db, "RELEASE timeline", NULL, NULL, NULL);
+    vec_for_each (process, &timeline->processes)
+        process_link(process);
+    progress_clear();
+
+    vec_free(&loader.strings);
+    vec_free(&loader.processes);
+    vec_free(&loader.threads);
+    vec_free(&loader.streams);
+    vec_free(&loader.shapes);
+    vec_free(&loader.frames);
+    if (rc != 0)
+        timeline_free(timeline);
+    *result = rc == 0 ? timeline : NULL;
+    return rc;
+}

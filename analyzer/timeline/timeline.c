@@ -1,0 +1,108 @@
+#include "timeline/timeline.h"
+
+#include <string.h>
+
+static void process_free(struct process *process)
+{
+    vec_for_each (thread, &process->threads) {
+        vec_free(&thread->calls);
+        vec_free(&thread->spans);
+        vec_free(&thread->samples);
+        vec_free(&thread->usage);
+    }
+    vec_free(&process->threads);
+    vec_free(&process->streams);
+    vec_free(&process->gpu_ops);
+    vec_free(&process->gpu_busy);
+    vec_free(&process->memory);
+    vec_free(&process->properties);
+    vec_free(&process->devices);
+    vec_free(&process->stretches);
+    vec_free(&process->launch_counts);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    if (!timeline)
+        return;
+    vec_for_each (process, &timeline->processes)
+        process_free(process);
+    vec_for_each (frame, &timeline->frames)
+        free(*frame);
+    vec_free(&timeline->processes);
+    vec_free(&timeline->notices);
+    vec_free(&timeline->frames);
+    intern_free(&timeline->strings);
+    intern_free(&timeline->shapes);
+    free(timeline);
+}
+
+int64_t timeline_lost_records(const struct timeline *timeline)
+{
+    int64_t lost = 0;
+
+    vec_for_each (notice, &timeline->notices)
+        lost = min64(lost + notice->lost_records, TIMELINE_LIMIT);
+    return lost;
+}
+
+bool process_uses_gpu(const struct process *process)
+{
+    if (process->gpu_ops.count)
+        return true;
+    vec_for_each (thread, &process->threads)
+        if (thread->calls.count)
+            return true;
+    return false;
+}
+
+bool process_is_cut_short(const struct process *process)
+{
+    /* Programs kill their helpers as a matter of course. */
+    return !process->complete && (!process->parent_id || process_uses_gpu(process));
+}
+
+bool timeline_is_complete(const struct timeline *timeline)
+{
+    vec_for_each (process, &timeline->processes)
+        if (process_is_cut_short(process))
+            return false;
+    vec_for_each (notice, &timeline->notices) {
+        enum notice_code code = notice->code;
+        if (notice->lost_records || code == NOTICE_DAMAGED || code == NOTICE_WRITE_FAILED ||
+            code == NOTICE_SIZE_CAP || code == NOTICE_OTHER_PROFILER)
+            return false;
+    }
+    return true;
+}
+
+const char *process_property(const struct process *process, enum property_kind kind,
+                             const char *name)
+{
+    vec_for_each (property, &process->properties)
+        if (property->kind == kind && strcmp(property->name, name) == 0)
+            return property->value;
+    return NULL;
+}
+
+enum detail_level process_detail(const struct process *process, int64_t start_ns, int64_t end_ns)
+{
+    struct interval window = {start_ns, end_ns};
+    enum detail_level poorest = DETAIL_FULL;
+
+    vec_for_overlapping (stretch, &process->stretches, &window)
+        if (stretch->level > poorest)
+            poorest = stretch->level;
+    return poorest;
+}
+
+int64_t process_peak_memory(const struct process *process, int64_t start_ns, int64_t end_ns)
+{
+    struct interval window = {start_ns, end_ns};
+    size_t first = vec_first_from(&process->memory, start_ns);
+    int64_t peak = first ? process->memory.items[first - 1].device_total : 0;
+
+    vec_for_starting (event, &process->memory, &window)
+        peak = max64(peak, event->device_total);
+    return peak;
+}
