@@ -1,0 +1,34 @@
+# Only headers are needed: the tracer binds CUPTI and the math libraries at run time.
+find_package(CUDAToolkit QUIET)
+find_path(CUPTI_INCLUDE_DIR cupti_activity.h
+          HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT} ${CUDAToolkit_ROOT}
+                ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda
+          PATH_SUFFIXES include extras/CUPTI/include)
+find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+find_path(NVTX_INCLUDE_DIR nvtx3/nvToolsExt.h HINTS ${CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+if(NOT CUPTI_INCLUDE_DIR OR NOT CUDA_INCLUDE_DIR OR NOT NVTX_INCLUDE_DIR)
+  message(STATUS "CUDA, CUPTI or NVTX headers not found: skipping libcoldspot.so")
+  return()
+endif()
+
+add_library(cupti_headers INTERFACE)
+target_include_directories(cupti_headers SYSTEM INTERFACE
+                           ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR} ${NVTX_INCLUDE_DIR})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+add_library(coldspot_tracer SHARED ${sources})
+target_include_directories(coldspot_tracer PRIVATE . ${PROJECT_SOURCE_DIR})
+# The last two are part of libc since glibc 2.34.
+target_link_libraries(coldspot_tracer PRIVATE cupti_headers ${CMAKE_DL_LIBS} pthread)
+# A C++ exception or a thread's cancellation may unwind through a wrapper.
+target_compile_options(coldspot_tracer PRIVATE -fasynchronous-unwind-tables)
+# Binding at load keeps the dynamic loader out of signal handlers and forked children.
+target_link_options(coldspot_tracer PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--as-needed LINKER:-z,now LINKER:-z,nodelete)
+set_target_properties(coldspot_tracer PROPERTIES
+  OUTPUT_NAME coldspot C_VISIBILITY_PRESET hidden
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS coldspot_tracer LIBRARY DESTINATION lib)
+
+include(${CMAKE_CURRENT_SOURCE_DIR}/python/Python.cmake OPTIONAL)
