@@ -12,3 +12,9 @@ target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
 # libstdc++ is there for its demangler.
 target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} stdc++ m)
+embed_text(analyzer schema_sql ${PROJECT_SOURCE_DIR}/schema/schema.sql)
+embed_text(analyzer views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
+
+add_executable(coldspot commands/main.c)
+target_link_libraries(coldspot PRIVATE analyzer)
+install(TARGETS coldspot RUNTIME DESTINATION bin)

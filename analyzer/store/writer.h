@@ -71,6 +71,19 @@ int writer_open(sqlite3 *db, struct writer **writer);
 /* Commits, or rolls back after a failure. Frees the writer either way. */
 int writer_close(struct writer *writer);
 
+/*
+ * For a writer that is kept between transactions: commits, and begins the next one. Nobody else
+ * may have added records in between. After a failure only writer_close() is of use.
+ */
+int writer_commit(struct writer *writer);
+int writer_begin(struct writer *writer);
+
+/* Whether a failure has stuck, so that a long import can stop early. */
+bool writer_failed(const struct writer *writer);
+
+/* Runs any other statement. Each letter of `types` binds an argument: i an int64_t, t text. */
+void writer_execute(struct writer *writer, const char *sql, const char *types, ...);
+
 void writer_set_meta_text(struct writer *writer, const char *key, const char *value);
 void writer_set_meta_integer(struct writer *writer, const char *key, int64_t value);
 

@@ -1,0 +1,23 @@
+/* Opens trace files. They come from anywhere, bug reports included, so none is trusted. */
+#ifndef COLDSPOT_STORE_TRACE_H
+#define COLDSPOT_STORE_TRACE_H
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+/* Says whether the file begins as ours do, plain or gzipped. Fails if it is unreadable or empty. */
+int trace_recognise(const char *path, bool *ours);
+
+/*
+ * Opens one of our traces read-only, as it is at this moment, and checks its version and tables.
+ * A gzipped one is unpacked into memory. On failure *db is NULL.
+ */
+int trace_open(const char *path, sqlite3 **db);
+
+/* The same for writing. The file must exist, and may be empty. A symbolic link is refused. */
+int trace_open_for_writing(const char *path, sqlite3 **db);
+
+/* An empty database in a private file that goes away when it is closed. */
+int trace_open_temporary(sqlite3 **db);
+
+#endif

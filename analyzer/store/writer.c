@@ -1,0 +1,440 @@
+#include "store/writer.h"
+
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/names.h"
+#include "store/batch.h"
+#include "store/demangle.h"
+#include "store/schema.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+/* The tables of integers. In the first few, each distinct row is stored once, under an id. */
+enum table {
+    THREADS,
+    STREAMS,
+    SHAPES,
+    FRAMES,
+    DISTINCT_TABLE_COUNT,
+    CALLS = DISTINCT_TABLE_COUNT,
+    KERNELS,
+    TRANSFERS,
+    MEMORY,
+    SPANS,
+    SAMPLES,
+    USAGE,
+    LAUNCH_COUNTS,
+    TABLE_COUNT
+};
+
+#define ID_OR_NULL "nullif(?, 0)"
+
+static const struct {
+    const char *name, *row;
+} tables[TABLE_COUNT] = {
+    [THREADS] = {"threads", "(?, ?, ?, NULL)"},
+    [STREAMS] = {"streams", "(?, ?, ?, ?, ?)"},
+    [SHAPES] = {"kernel_shapes", "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"},
+    [FRAMES] = {"frames", "(?, " ID_OR_NULL ", " ID_OR_NULL ", " ID_OR_NULL ")"},
+    [CALLS] = {"call_records", "(?, ?, ?, ?, ?, ?)"},
+    [KERNELS] = {"kernel_records", "(?, ?, ?, ?, ?, ?)"},
+    [TRANSFERS] = {"transfer_records", "(?, ?, ?, ?, ?, " ID_OR_NULL ", " ID_OR_NULL ", ?)"},
+    [MEMORY] = {"memory_records", "(?, ?, ?, ?, " ID_OR_NULL ", ?, nullif(?, -1), ?)"},
+    [SPANS] = {"span_records",
+               "(?, ?, ?, ?, " ID_OR_NULL ", " ID_OR_NULL ", " ID_OR_NULL ", " ID_OR_NULL ", ?)"},
+    [SAMPLES] = {"sample_records", "(?, ?, ?, ?, " ID_OR_NULL ")"},
+    [USAGE] = {"thread_usage", "(?, ?, ?, ?, ?, ?)"},
+    [LAUNCH_COUNTS] = {"launch_counts", "(?, ?, ?)"},
+};
+
+/* Names that are rewritten before they are stored, so that each is rewritten only once. */
+struct aliases {
+    struct intern given;
+    VEC(int64_t) string_ids; /* by the given name's id - 1 */
+};
+
+struct writer {
+    sqlite3 *db;
+    char *failure;
+    struct intern strings, distinct[DISTINCT_TABLE_COUNT]; /* their ids are the rows' ids */
+    struct aliases symbols, call_names;
+    struct intern statement_texts;
+    VEC(sqlite3_stmt *) statements; /* by their text's id - 1 */
+    struct batch batches[TABLE_COUNT];
+};
+
+static void fail(struct writer *writer, const char *reason)
+{
+    if (!writer->failure)
+        writer->failure = xstrdup(reason);
+}
+
+static void check(struct writer *writer, int result)
+{
+    if (result != SQLITE_OK)
+        fail(writer, sqlite3_errmsg(writer->db));
+}
+
+static int report_failure(const struct writer *writer)
+{
+    return writer->failure ? error_set("cannot write the trace: %s", writer->failure) : 0;
+}
+
+bool writer_failed(const struct writer *writer)
+{
+    return writer->failure != NULL;
+}
+
+/* Returns NULL after a failure. */
+static sqlite3_stmt *statement_for(struct writer *writer, const char *sql)
+{
+    bool added;
+    uint32_t id = intern_add(&writer->statement_texts, sql, strlen(sql), &added);
+
+    if (added) {
+        sqlite3_stmt *statement = NULL;
+        check(writer, sqlite3_prepare_v2(writer->db, sql, -1, &statement, NULL));
+        vec_push(&writer->statements, statement);
+    }
+    return writer->failure ? NULL : writer->statements.items[id - 1];
+}
+
+void writer_execute(struct writer *writer, const char *sql, const char *types, ...)
+{
+    sqlite3_stmt *statement = statement_for(writer, sql);
+    va_list arguments;
+
+    if (!statement)
+        return;
+    va_start(arguments, types);
+    for (int i = 0; types[i]; i++) {
+        if (types[i] == 'i') {
+            sqlite3_bind_int64(statement, i + 1, va_arg(arguments, int64_t));
+            continue;
+        }
+        const char *text = va_arg(arguments, const char *);
+        sqlite3_bind_text(statement, i + 1, text ? text : "", -1, SQLITE_STATIC);
+    }
+    va_end(arguments);
+    sqlite3_step(statement);
+    check(writer, sqlite3_reset(statement));
+    sqlite3_clear_bindings(statement);
+}
+
+static void add_values(struct writer *writer, enum table table, const int64_t *values)
+{
+    if (!writer->failure)
+        check(writer, batch_add(&writer->batches[table], values));
+}
+
+#define add_row(writer, table, ...) add_values(writer, table, (const int64_t[]){__VA_ARGS__})
+
+/* values[0] receives the id; the columns after it are the key. */
+static int64_t add_distinct_values(struct writer *writer, enum table table, int64_t *values)
+{
+    size_t key_size = (writer->batches[table].columns - 1) * sizeof(*values);
+    bool added;
+
+    values[0] = intern_add(&writer->distinct[table], values + 1, key_size, &added);
+    if (added)
+        add_values(writer, table, values);
+    return values[0];
+}
+
+#define add_distinct(writer, table, ...) \
+    add_distinct_values(writer, table, (int64_t[]){0, __VA_ARGS__})
+
+static int64_t string_id(struct writer *writer, const char *text)
+{
+    bool added;
+    int64_t id = intern_add(&writer->strings, text, strlen(text), &added);
+
+    if (added)
+        writer_execute(writer, "INSERT INTO strings VALUES (?, ?)", "it", id, text);
+    return id;
+}
+
+static int64_t optional_id(struct writer *writer, const char *text)
+{
+    return text && *text ? string_id(writer, text) : 0;
+}
+
+static int64_t alias_id(struct writer *writer, struct aliases *aliases, const char *given,
+                        char *(*rewrite)(const char *))
+{
+    const char *name = given ? given : "";
+    bool added;
+    uint32_t id = intern_add(&aliases->given, name, strlen(name), &added);
+
+    if (added) {
+        char *stored = rewrite(name);
+        vec_push(&aliases->string_ids, string_id(writer, stored));
+        free(stored);
+    }
+    return aliases->string_ids.items[id - 1];
+}
+
+static int64_t optional_symbol_id(struct writer *writer, const char *symbol)
+{
+    return symbol && *symbol ? alias_id(writer, &writer->symbols, symbol, demangle) : 0;
+}
+
+/* CUPTI appends the CUDA version, as in cudaMalloc_v3020. The _v2 of cuMemAlloc_v2 is its name. */
+static char *without_cuda_version(const char *name)
+{
+    char *copy = xstrdup(name), *suffix = strrchr(copy, '_');
+
+    if (suffix && suffix[1] == 'v' && strlen(suffix) >= strlen("_v3020") &&
+        !suffix[2 + strspn(suffix + 2, "0123456789")])
+        *suffix = '\0';
+    return copy;
+}
+
+static int64_t duration(int64_t start_ns, int64_t end_ns)
+{
+    int64_t ns;
+
+    return end_ns < start_ns || __builtin_sub_overflow(end_ns, start_ns, &ns) ? 0 : ns;
+}
+
+static int64_t memory_kind_id(struct writer *writer, enum memory_kind kind)
+{
+    return kind == MEMORY_UNKNOWN ? 0 : string_id(writer, memory_kind_names[kind]);
+}
+
+/* Learns the ids that an earlier writer gave. key_columns 0: the key is one text. */
+static void load_ids(struct writer *writer, const char *table, size_t key_columns,
+                     struct intern *ids)
+{
+    char *sql = xasprintf("SELECT * FROM %s ORDER BY id", table);
+    sqlite3_stmt *rows = statement_for(writer, sql);
+
+    while (!writer->failure && sqlite3_step(rows) == SQLITE_ROW) {
+        int64_t numbers[BATCH_MAX_COLUMNS];
+        const void *key = numbers;
+        size_t size = key_columns * sizeof(*numbers);
+
+        for (size_t i = 0; i < key_columns; i++)
+            numbers[i] = sqlite3_column_int64(rows, (int)i + 1);
+        if (!key_columns) {
+            key = sqlite3_column_text(rows, 1);
+            size = (size_t)sqlite3_column_bytes(rows, 1);
+        }
+        if (!key || intern_add(ids, key, size, NULL) != sqlite3_column_int64(rows, 0))
+            fail(writer, "rows have been changed or removed since they were stored");
+    }
+    check(writer, sqlite3_reset(rows));
+    free(sql);
+}
+
+int writer_begin(struct writer *writer)
+{
+    writer_execute(writer, "BEGIN IMMEDIATE", "");
+    return report_failure(writer);
+}
+
+int writer_open(sqlite3 *db, struct writer **opened)
+{
+    struct writer *writer = xcalloc(1, sizeof(*writer));
+
+    writer->db = db;
+    for (int i = 0; i < TABLE_COUNT; i++)
+        batch_init(&writer->batches[i], db, tables[i].name, tables[i].row);
+    if (writer_begin(writer) == 0)
+        check(writer, schema_create(db));
+    load_ids(writer, "strings", 0, &writer->strings);
+    for (int i = 0; i < DISTINCT_TABLE_COUNT; i++)
+        load_ids(writer, tables[i].name, writer->batches[i].columns - 1, &writer->distinct[i]);
+    *opened = writer->failure ? NULL : writer;
+    if (*opened)
+        return 0;
+    writer_close(writer);
+    return -1;
+}
+
+static void flush(struct writer *writer, enum table table)
+{
+    if (!writer->failure)
+        check(writer, batch_flush(&writer->batches[table]));
+}
+
+int writer_commit(struct writer *writer)
+{
+    for (int i = 0; i < TABLE_COUNT; i++)
+        flush(writer, i);
+    if (!sqlite3_get_autocommit(writer->db))
+        writer_execute(writer, "COMMIT", "");
+    if (!sqlite3_get_autocommit(writer->db))
+        sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
+    return report_failure(writer);
+}
+
+static void aliases_free(struct aliases *aliases)
+{
+    intern_free(&aliases->given);
+    vec_free(&aliases->string_ids);
+}
+
+int writer_close(struct writer *writer)
+{
+    int rc = writer_commit(writer);
+
+    for (int i = 0; i < TABLE_COUNT; i++)
+        batch_free(&writer->batches[i]);
+    for (int i = 0; i < DISTINCT_TABLE_COUNT; i++)
+        intern_free(&writer->distinct[i]);
+    vec_for_each (statement, &writer->statements)
+        sqlite3_finalize(*statement);
+    vec_free(&writer->statements);
+    intern_free(&writer->statement_texts);
+    intern_free(&writer->strings);
+    aliases_free(&writer->symbols);
+    aliases_free(&writer->call_names);
+    free(writer->failure);
+    free(writer);
+    return rc;
+}
+
+void writer_set_meta_text(struct writer *writer, const char *key, const char *value)
+{
+    writer_execute(writer, "REPLACE INTO meta VALUES (?, nullif(?, ''))", "tt", key, value);
+}
+
+void writer_set_meta_integer(struct writer *writer, const char *key, int64_t value)
+{
+    writer_execute(writer, "REPLACE INTO meta VALUES (?, ?)", "ti", key, value);
+}
+
+int64_t writer_add_process(struct writer *writer, const struct process_row *row)
+{
+    writer_update_process(writer, 0, row);
+    return sqlite3_last_insert_rowid(writer->db);
+}
+
+void writer_update_process(struct writer *writer, int64_t id, const struct process_row *row)
+{
+    writer_execute(writer,
+                   "REPLACE INTO processes VALUES (" ID_OR_NULL ", ?, " ID_OR_NULL
+                   ", ?, nullif(?, ''), nullif(?, -1), ?, ?, ?, nullif(?, -1))",
+                   "iiittiiiii", id, row->pid, row->parent_id, row->name, row->host, row->rank,
+                   row->start_ns, row->end_ns, (int64_t)row->complete, row->exit_status);
+}
+
+int64_t writer_thread(struct writer *writer, int64_t process_id, int64_t tid)
+{
+    return add_distinct(writer, THREADS, process_id, tid);
+}
+
+int64_t writer_stream(struct writer *writer, int64_t process_id, int64_t device, int64_t context,
+                      int64_t stream)
+{
+    return add_distinct(writer, STREAMS, process_id, device, context, stream);
+}
+
+int64_t writer_frame(struct writer *writer, int64_t caller_id, const char *library,
+                     const char *symbol)
+{
+    int64_t library_id = optional_id(writer, library);
+
+    return add_distinct(writer, FRAMES, caller_id, library_id, optional_symbol_id(writer, symbol));
+}
+
+void writer_name_thread(struct writer *writer, int64_t thread_id, const char *name)
+{
+    flush(writer, THREADS);
+    writer_execute(writer, "UPDATE threads SET name = nullif(?, '') WHERE id = ?", "ti", name,
+                   thread_id);
+}
+
+void writer_set_property(struct writer *writer, int64_t process_id, enum property_kind kind,
+                         const char *name, const char *value)
+{
+    writer_execute(writer, "REPLACE INTO properties VALUES (?, ?, ?, ?)", "ittt", process_id,
+                   property_kind_names[kind], name, value);
+}
+
+void writer_set_device(struct writer *writer, const struct device_row *row)
+{
+    writer_execute(writer,
+                   "REPLACE INTO devices VALUES"
+                   " (?, ?, nullif(?, ''), nullif(?, 0), nullif(?, 0), nullif(?, 0))",
+                   "iitiii", row->process_id, row->device, row->name, row->memory_bytes,
+                   row->compute_capability, row->multiprocessors);
+}
+
+void writer_add_call(struct writer *writer, const struct call_row *row)
+{
+    add_row(writer, CALLS, row->thread_id, row->start_ns, duration(row->start_ns, row->end_ns),
+            alias_id(writer, &writer->call_names, row->name, without_cuda_version),
+            row->correlation, row->result);
+}
+
+void writer_add_kernel(struct writer *writer, const struct kernel_row *row)
+{
+    int64_t shape_id = add_distinct(
+        writer, SHAPES, alias_id(writer, &writer->symbols, row->name, demangle), row->grid[0],
+        row->grid[1], row->grid[2], row->block[0], row->block[1], row->block[2],
+        row->static_shared_bytes, row->dynamic_shared_bytes, row->registers);
+
+    add_row(writer, KERNELS, row->stream_id, row->start_ns, duration(row->start_ns, row->end_ns),
+            shape_id, row->correlation, row->graph);
+}
+
+void writer_add_transfer(struct writer *writer, const struct transfer_row *row)
+{
+    add_row(writer, TRANSFERS, row->stream_id, row->start_ns, duration(row->start_ns, row->end_ns),
+            string_id(writer, transfer_kind_names[row->kind]), row->bytes,
+            memory_kind_id(writer, row->source), memory_kind_id(writer, row->destination),
+            row->correlation);
+}
+
+void writer_add_memory(struct writer *writer, const struct memory_row *row)
+{
+    add_row(writer, MEMORY, row->process_id, row->time_ns, row->bytes, row->address,
+            memory_kind_id(writer, row->memory), row->device, row->pool_bytes, row->correlation);
+}
+
+void writer_add_span(struct writer *writer, const struct span_row *row)
+{
+    int64_t name_id = row->kind == SPAN_FUNCTION_LOAD ? optional_symbol_id(writer, row->name)
+                                                      : optional_id(writer, row->name);
+
+    add_row(writer, SPANS, row->thread_id, row->start_ns, duration(row->start_ns, row->end_ns),
+            string_id(writer, span_kind_names[row->kind]), name_id,
+            optional_id(writer, row->detail), optional_id(writer, row->site),
+            optional_id(writer, row->outcome), row->value);
+}
+
+void writer_add_sample(struct writer *writer, int64_t thread_id, int64_t start_ns, int64_t end_ns,
+                       enum thread_state state, int64_t frame_id)
+{
+    add_row(writer, SAMPLES, thread_id, start_ns, duration(start_ns, end_ns),
+            string_id(writer, thread_state_names[state]), frame_id);
+}
+
+void writer_add_usage(struct writer *writer, const struct usage_row *row)
+{
+    add_row(writer, USAGE, row->thread_id, row->time_ns, row->run_ns, row->queued_ns,
+            row->major_faults, row->read_bytes);
+}
+
+void writer_add_launch_count(struct writer *writer, int64_t process_id, int64_t time_ns,
+                             int64_t launches)
+{
+    add_row(writer, LAUNCH_COUNTS, process_id, time_ns, launches);
+}
+
+void writer_add_detail_change(struct writer *writer, int64_t process_id, int64_t time_ns,
+                              enum detail_level level)
+{
+    writer_execute(writer, "INSERT INTO detail_changes VALUES (?, ?, ?)", "iit", process_id,
+                   time_ns, detail_level_names[level]);
+}
+
+void writer_add_notice(struct writer *writer, int64_t process_id, int64_t time_ns,
+                       enum notice_code code, int64_t lost_records, const char *message)
+{
+    writer_execute(writer, "INSERT INTO notices VALUES (" ID_OR_NULL ", nullif(?, -1), ?, ?, ?)",
+                   "iitit", process_id, time_ns, notice_code_names[code], lost_records, message);
+}
