@@ -36,6 +36,8 @@ static void sort_thread(struct thread *thread)
     size_t kept = 0;
 
     vec_order(&thread->calls, call_compare);
+    vec_for_each (call, &thread->calls)
+        intervals_add(&thread->in_calls, call->start_ns, call->end_ns);
     vec_order(&thread->spans, span_compare);
     vec_order(&thread->usage, time_compare);
     vec_order(&thread->samples, interval_compare);

@@ -53,6 +53,7 @@ struct thread {
     VEC(struct span) spans;
     VEC(struct sample) samples;
     VEC(struct usage) usage;
+    struct intervals in_calls; /* the union of calls */
 };
 
 /* What a GPU operation is, apart from when and where it ran. Operations share these. */
