@@ -48,7 +48,7 @@ function(add_workload_program name runtime)
   target_link_libraries(${name} PRIVATE workload)
   set_target_properties(${name} PROPERTIES
     LINKER_LANGUAGE CUDA CUDA_RUNTIME_LIBRARY ${runtime}
-    BUILD_RPATH "${library_folders}" INSTALL_RPATH "${library_folders}")
+    INSTALL_RPATH "${library_folders}" BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
 add_workload_program(coldspot-workload Static)
