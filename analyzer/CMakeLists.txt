@@ -1,4 +1,5 @@
 find_package(SQLite3 REQUIRED)
+find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(YAJL_INCLUDE_DIR yajl/yajl_parse.h REQUIRED)
 # Static where possible, since few machines have yajl and an archive should work on them.
@@ -11,7 +12,7 @@ add_library(analyzer STATIC ${sources})
 target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
 # libstdc++ is there for its demangler.
-target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} stdc++ m)
+target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads stdc++ m)
 embed_text(analyzer schema_sql ${PROJECT_SOURCE_DIR}/schema/schema.sql)
 embed_text(analyzer views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
 

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "import/import.h"
+#include "store/ingest.h"
 #include "store/trace.h"
 
 /* Until these stages exist. A weak name pulls nothing from an archive, so each line must go. */
@@ -10,26 +11,94 @@
 #pragma weak analysis_run
 #pragma weak analysis_free
 
-int input_open(struct input *input, const char *path)
+static int open_file(struct input *input)
 {
     bool ours;
 
-    *input = (struct input){.path = path};
-    if (trace_recognise(path, &ours))
+    if (trace_recognise(input->path, &ours))
         return -1;
     if (ours)
-        return trace_open(path, &input->db);
+        return trace_open(input->path, &input->db);
+    input->imported = true;
 
-    int rc = trace_open_temporary(&input->db) ? -1 : import_file(path, input->db);
+    int rc = trace_open_temporary(&input->db) ? -1 : import_file(input->path, input->db);
     progress_clear();
     return rc;
+}
+
+/* The analysis stays in `input`, to spare the command a second one. */
+static int store_attribution(struct input *input, sqlite3 *writable)
+{
+    input->db = writable;
+
+    int rc = 0; /* PENDING: input_attribute(input) */
+    input->db = NULL;
+    return rc;
+}
+
+/* The spool goes last, so that whoever comes next finishes the job if we are killed. */
+static int store_spool(struct input *input, struct spool_folder *folder)
+{
+    struct ingest *ingest = ingest_new(folder, input->path);
+    int rc = ingest_pass(ingest);
+
+    progress_clear();
+    if (!rc && ingest_db(ingest))
+        rc = store_attribution(input, ingest_db(ingest));
+    if (!rc && ingest_is_finished(ingest) && spool_folder_remove(folder))
+        error_warn("%s", error_message());
+    ingest_free(ingest);
+    return rc;
+}
+
+static int open_spooled(struct input *input, bool must_store)
+{
+    struct spool_folder folder;
+    struct stat status;
+    int rc = spool_folder_open(&folder, input->path);
+
+    if (!rc) {
+        spool_folder_lock(&folder);
+        rc = store_spool(input, &folder);
+    }
+
+    bool has_trace = lstat(input->path, &status) == 0;
+    if (rc && has_trace && !must_store && status.st_size) {
+        if (spool_folder_exists(input->path))
+            error_warn("%s\nReading only what %s already holds.", error_message(), input->path);
+        rc = 0;
+    }
+    if (!rc && !has_trace)
+        rc = error_set("%s: no process has been traced; a statically linked or setuid program "
+                       "cannot be",
+                       input->path);
+    if (!rc)
+        rc = open_file(input); /* under the lock, so that it matches the analysis */
+    spool_folder_close(&folder);
+    return rc;
+}
+
+int input_open(struct input *input, const char *path)
+{
+    *input = (struct input){.path = path};
+    return spool_folder_exists(path) ? open_spooled(input, false) : open_file(input);
+}
+
+int input_store(struct input *input, const char *path)
+{
+    *input = (struct input){.path = path};
+    return spool_folder_exists(path) ? open_spooled(input, true) : trace_open(path, &input->db);
 }
 
 int input_analyse(struct input *input, const char *step_prefix)
 {
     struct analysis_options options = {.step_prefix = step_prefix};
-    int rc = input->timeline ? 0 : timeline_load(input->db, &input->timeline);
 
+    if (input->analysis && !input->steps_chosen && !step_prefix)
+        return 0;
+    input->steps_chosen = step_prefix != NULL;
+
+    int rc = input->timeline ? 0 : timeline_load(input->db, &input->timeline);
     if (input->analysis)
         analysis_free(input->analysis);
     input->analysis = NULL;

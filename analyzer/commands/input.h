@@ -6,9 +6,11 @@
 
 struct input {
     const char *path;
+    bool imported;             /* from another profiler's format */
     sqlite3 *db;               /* in our schema, whatever the file's format */
     struct timeline *timeline; /* these two are set by input_analyse() */
     struct analysis *analysis;
+    bool steps_chosen; /* the analysis was given a step prefix */
 };
 
 /*
@@ -16,6 +18,9 @@ struct input {
  * temporary database. Call input_close() whether or not it succeeds.
  */
 int input_open(struct input *input, const char *path);
+
+/* The same for one of our traces, but it is an error if its spool cannot be stored. */
+int input_store(struct input *input, const char *path);
 
 /* step_prefix may be NULL. */
 int input_analyse(struct input *input, const char *step_prefix);

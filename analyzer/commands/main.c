@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/progress.h"
+#include "commands/child.h"
 #include "commands/commands.h"
 
 #include <errno.h>
@@ -15,13 +16,13 @@ struct command {
 };
 
 static const struct command commands[] = {
-    {"run", NULL, "Trace a program and explain its slow steps"},
+    {"run", command_run, "Trace a program and explain its slow steps"},
 
     {"report", NULL, "Explain a trace, as text, JSON or HTML"},
 
     {"stats", NULL, "Summarise calls, kernels, copies and more"},
 
-    {"sql", NULL, "Query a trace"},
+    {"sql", command_sql, "Query a trace"},
 
     {"diff", NULL, "Compare two runs, cause by cause"},
 
@@ -35,7 +36,7 @@ static const struct command commands[] = {
 
     {"doctor", NULL, "Say whether this machine can trace, and if not, why"},
 
-    {"store", NULL, "Finish a trace that an interrupted run left behind"},
+    {"store", command_store, "Finish a trace that an interrupted run left behind"},
 };
 
 static void print_help(FILE *out)
@@ -103,6 +104,8 @@ static int finish_output(int status)
 int main(int argc, char **argv)
 {
     opterr = 0;
+    signal_survive(SIGXFSZ); /* a file size limit then shows as a write error */
+
     int status = dispatch(argc, argv);
 
     progress_clear();

@@ -116,7 +116,7 @@ static int unpack(const char *path, sqlite3 *db, int64_t *size)
     return rc;
 }
 
-static int read_pragma(sqlite3 *db, const char *sql, int64_t *value)
+int trace_read_integer(sqlite3 *db, const char *sql, int64_t *value)
 {
     sqlite3_stmt *statement = NULL;
     int result = sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
@@ -146,10 +146,10 @@ static int check_contents(const char *path, sqlite3 *db, int64_t size)
     int64_t id = 0, version = 0, pages = 0, page_size = 0;
     struct stat status;
 
-    if (read_pragma(db, "PRAGMA application_id", &id) ||
-        read_pragma(db, "PRAGMA user_version", &version) ||
-        read_pragma(db, "PRAGMA page_count", &pages) ||
-        read_pragma(db, "PRAGMA page_size", &page_size))
+    if (trace_read_integer(db, "PRAGMA application_id", &id) ||
+        trace_read_integer(db, "PRAGMA user_version", &version) ||
+        trace_read_integer(db, "PRAGMA page_count", &pages) ||
+        trace_read_integer(db, "PRAGMA page_size", &page_size))
         return explain_failure(path, db);
     if (size < 0)
         size = stat(path, &status) ? 0 : status.st_size;

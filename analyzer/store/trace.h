@@ -4,6 +4,7 @@
 
 #include <sqlite3.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Says whether the file begins as ours do, plain or gzipped. Fails if it is unreadable or empty. */
 int trace_recognise(const char *path, bool *ours);
@@ -19,5 +20,8 @@ int trace_open_for_writing(const char *path, sqlite3 **db);
 
 /* An empty database in a private file that goes away when it is closed. */
 int trace_open_temporary(sqlite3 **db);
+
+/* Runs a query for one number, which stays as it is if there is no row. Returns an SQLite code. */
+int trace_read_integer(sqlite3 *db, const char *sql, int64_t *value);
 
 #endif

@@ -265,8 +265,6 @@ int writer_commit(struct writer *writer)
         flush(writer, i);
     if (!sqlite3_get_autocommit(writer->db))
         writer_execute(writer, "COMMIT", "");
-    if (!sqlite3_get_autocommit(writer->db))
-        sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
     return report_failure(writer);
 }
 
@@ -276,10 +274,10 @@ static void aliases_free(struct aliases *aliases)
     vec_free(&aliases->string_ids);
 }
 
-int writer_close(struct writer *writer)
+void writer_discard(struct writer *writer)
 {
-    int rc = writer_commit(writer);
-
+    if (!sqlite3_get_autocommit(writer->db))
+        sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
     for (int i = 0; i < TABLE_COUNT; i++)
         batch_free(&writer->batches[i]);
     for (int i = 0; i < DISTINCT_TABLE_COUNT; i++)
@@ -293,6 +291,13 @@ int writer_close(struct writer *writer)
     aliases_free(&writer->call_names);
     free(writer->failure);
     free(writer);
+}
+
+int writer_close(struct writer *writer)
+{
+    int rc = writer_commit(writer);
+
+    writer_discard(writer);
     return rc;
 }
 

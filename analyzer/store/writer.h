@@ -71,6 +71,9 @@ int writer_open(sqlite3 *db, struct writer **writer);
 /* Commits, or rolls back after a failure. Frees the writer either way. */
 int writer_close(struct writer *writer);
 
+/* Rolls back and frees the writer. */
+void writer_discard(struct writer *writer);
+
 /*
  * For a writer that is kept between transactions: commits, and begins the next one. Nobody else
  * may have added records in between. After a failure only writer_close() is of use.

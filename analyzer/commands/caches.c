@@ -1,0 +1,63 @@
+#include "commands/caches.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MAX_OPEN_FOLDERS 32
+
+const struct cache caches[CACHE_COUNT] = {
+    {"cuda", "CUDA_CACHE_PATH", false},
+    {"inductor", "TORCHINDUCTOR_CACHE_DIR", false},
+    {"triton", "TRITON_CACHE_DIR", false},
+    {"cupy", "CUPY_CACHE_DIR", false},
+    {"torch_kernels", "PYTORCH_KERNEL_CACHE_PATH", false},
+    {"jax", "JAX_COMPILATION_CACHE_DIR", true},
+};
+
+int private_folder_create(char **path)
+{
+    const char *chosen = getenv("TMPDIR"), *parent = chosen && *chosen ? chosen : P_tmpdir;
+    char *pattern = xasprintf("%s/coldspot-XXXXXX", parent);
+
+    /* Absolute, since the program may change directory. */
+    *path = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
+
+    int rc = *path ? 0 : error_set("cannot create a folder in %s: %s", parent, strerror(errno));
+    free(pattern);
+    return rc;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status;
+    (void)type;
+    return remove(path) && !place->level ? -1 : 0;
+}
+
+void private_folder_remove(const char *path)
+{
+    if (nftw(path, remove_entry, MAX_OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS | FTW_MOUNT))
+        error_warn("cannot remove %s: %s", path, strerror(errno));
+}
+
+int caches_redirect(const char *folder, struct environment *environment)
+{
+    int rc = 0;
+
+    for (size_t i = 0; i < CACHE_COUNT && !rc; i++) {
+        if (caches[i].opt_in && !environment_get(environment, caches[i].variable))
+            continue;
+
+        char *path = xasprintf("%s/%s", folder, caches[i].name);
+        if (mkdir(path, S_IRWXU) && errno != EEXIST)
+            rc = error_set("cannot create %s: %s", path, strerror(errno));
+        environment_set(environment, caches[i].variable, path);
+        free(path);
+    }
+    return rc;
+}

@@ -1,0 +1,219 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "commands/caches.h"
+#include "commands/commands.h"
+#include "commands/input.h"
+#include "commands/tracing.h"
+#include "store/spool_folder.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: coldspot run [OPTION...] -- COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Traces COMMAND and all that it starts, then prints the report on standard error.\n"
+    "Exits with COMMAND's status.\n"
+    "\n"
+    "Options:\n"
+    "  -o, --output TRACE  Where to write; %h, %r and %p stand for host, rank and pid\n"
+    "                      (default: $" ENV_OUTPUT ", or coldspot-%p.db)\n"
+    "      --force         Replace TRACE if it exists\n"
+    "      --cold          Give COMMAND empty private caches, as in a new container\n"
+    "      --detail LEVEL  full: record everything; watch: only steps, syncs and cold events;\n"
+    "                      auto (default): full, but watch while the run is steady\n"
+    "\n"
+    "Examples:\n"
+    "  coldspot run -- python train.py\n"
+    "  coldspot run --cold -o cold.db -- python serve.py --once\n"
+    "  srun coldspot run -o 'job-%h-%r.db' -- ./solver\n";
+
+struct request {
+    const char *output, *detail;
+    bool force, cold, help;
+    char **command;
+};
+
+static bool is_detail(const char *level)
+{
+    return !strcmp(level, "auto") || !strcmp(level, "full") || !strcmp(level, "watch");
+}
+
+static int parse_arguments(int argc, char **argv, struct request *request)
+{
+    static const struct option options[] = {
+        {"output", required_argument, NULL, 'o'}, {"force", no_argument, NULL, 'f'},
+        {"cold", no_argument, NULL, 'c'},         {"detail", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},         {0},
+    };
+
+    for (int option; (option = getopt_long(argc, argv, "+:o:h", options, NULL)) != -1;) {
+        if (option == 'o')
+            request->output = optarg;
+        else if (option == 'f')
+            request->force = true;
+        else if (option == 'c')
+            request->cold = true;
+        else if (option == 'd')
+            request->detail = optarg;
+        else if (option == 'h')
+            request->help = true;
+        else
+            return command_option_error(argv, option);
+    }
+    request->command = argv + optind;
+    if (request->detail && !is_detail(request->detail))
+        return command_usage_error(argv[0], "--detail is auto, full or watch, not '%s'",
+                                   request->detail);
+    if (request->output && !*request->output)
+        return command_usage_error(argv[0], "the trace's name is empty");
+    if (optind == argc && !request->help)
+        return command_usage_error(argv[0], "give a command to run");
+    return 0;
+}
+
+static long job_rank(void)
+{
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+                                            "SLURM_PROCID"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {
+        const char *value = getenv(variables[i]);
+        if (value && *value && !value[strspn(value, "0123456789")])
+            return strtol(value, NULL, 10);
+    }
+    return 0;
+}
+
+static char *expand_name(const char *pattern)
+{
+    char *name = xstrdup("");
+    struct utsname system = {0};
+
+    uname(&system);
+    for (const char *next = pattern; *next; next++) {
+        if (*next != '%' || !next[1] || !strchr("hrp%", next[1]))
+            text_append(&name, "%c", *next);
+        else if (*++next == 'h')
+            text_append(&name, "%s", system.nodename);
+        else if (*next == '%')
+            text_append(&name, "%%");
+        else
+            text_append(&name, "%ld", *next == 'r' ? job_rank() : (long)getpid());
+    }
+    return name;
+}
+
+static bool is_taken(const char *trace)
+{
+    struct stat status;
+
+    return lstat(trace, &status) == 0 || spool_folder_exists(trace);
+}
+
+static char *choose_name(const struct request *request)
+{
+    const char *pattern = request->output ? request->output : getenv(ENV_OUTPUT);
+
+    if (pattern && *pattern)
+        return expand_name(pattern);
+
+    /* In a container every run may have the same pid. */
+    char *name = xasprintf("coldspot-%d.db", getpid());
+    for (int attempt = 2; is_taken(name); attempt++) {
+        free(name);
+        name = xasprintf("coldspot-%d-%d.db", getpid(), attempt);
+    }
+    return name;
+}
+
+static int make_way(const char *trace, bool force)
+{
+    struct stat status;
+    bool exists = lstat(trace, &status) == 0;
+
+    if (exists && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+        return error_set("%s: is not a regular file; name the trace to write", trace);
+    if (!force && is_taken(trace))
+        return error_set("%s%s: already exists; choose another name, or replace it with --force",
+                         trace, exists ? "" : SPOOL_FOLDER_SUFFIX);
+    if (spool_folder_exists(trace) && spool_folder_discard(trace))
+        return -1;
+    if (exists && unlink(trace))
+        return error_set("cannot replace %s: %s", trace, strerror(errno));
+    return 0;
+}
+
+static void print_report(const char *trace)
+{
+    struct input input;
+
+    if (input_store(&input, trace)) /* PENDING: input_analyse */ {
+        error_warn("%s", error_message());
+        if (spool_folder_exists(trace))
+            error_warn("the records are kept; 'coldspot store %s' tries again", trace);
+    } else {
+        fputc('\n', stderr);
+        /* PENDING: report_text(stderr, input.analysis); */
+        fputc('\n', stderr);
+        error_warn("the trace is %s%s", trace,
+                   spool_folder_exists(trace) ? "; processes that live on still add to it" : "");
+    }
+    input_close(&input);
+}
+
+static int run_untraced(struct child *child)
+{
+    if (child_start(child))
+        return -1;
+    child_wait(child);
+    return 0;
+}
+
+static void run_child(struct child *child, const char *trace, const char *detail)
+{
+    struct tracing tracing;
+    bool traced = tracing_prepare(&tracing, trace, detail, child) == 0;
+
+    signal_survive(SIGPIPE); /* nobody may be reading our messages, but the status matters */
+    if (!traced)
+        error_warn("%s; running the program untraced", error_message());
+    if (traced ? tracing_run(&tracing, child) : run_untraced(child))
+        error_warn("%s", error_message());
+    else if (traced)
+        print_report(trace);
+}
+
+int command_run(int argc, char **argv)
+{
+    struct request request = {0};
+
+    if (parse_arguments(argc, argv, &request))
+        return -1;
+    if (request.help) {
+        fputs(help, stdout);
+        return EXIT_DONE;
+    }
+
+    struct child child = {.command = request.command};
+    char *trace = choose_name(&request), *cold_folder = NULL;
+    int rc = request.cold ? private_folder_create(&cold_folder) : 0;
+
+    if (cold_folder)
+        rc = caches_redirect(cold_folder, &child.environment);
+    if (!rc)
+        rc = make_way(trace, request.force);
+    if (!rc)
+        run_child(&child, trace, request.detail);
+    if (cold_folder)
+        private_folder_remove(cold_folder);
+    environment_free(&child.environment);
+    free(cold_folder);
+    free(trace);
+    if (child.interrupted) /* a shell leaves its loop only if we die of the signal too */
+        raise(SIGINT);
+    return rc ? rc : child.status;
+}

@@ -1,0 +1,36 @@
+#include "base/error.h"
+#include "commands/commands.h"
+#include "commands/input.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+static const char help[] =
+    "Usage: coldspot store TRACE\n"
+    "\n"
+    "Moves the records in the folder TRACE.spool into TRACE, and removes the folder once no\n"
+    "traced process is left. Every command that reads a trace does this first, so you need it\n"
+    "only before copying a trace after a crash, or before opening it with another tool.\n"
+    "\n"
+    "Examples:\n"
+    "  coldspot store crashed.db && sqlite3 crashed.db 'SELECT * FROM processes'\n";
+
+int command_store(int argc, char **argv)
+{
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int option = getopt_long(argc, argv, ":h", options, NULL);
+    struct input input;
+
+    if (option == 'h') {
+        fputs(help, stdout);
+        return EXIT_DONE;
+    }
+    if (option != -1)
+        return command_option_error(argv, option);
+    if (argc - optind != 1)
+        return command_usage_error(argv[0], "give one trace");
+
+    int rc = input_store(&input, argv[optind]);
+    input_close(&input);
+    return rc;
+}

@@ -1,0 +1,96 @@
+#include "store/images.h"
+
+#include <string.h>
+
+struct pid_key {
+    int64_t pid;
+    char host[sizeof(((struct spool_file_header *)0)->host)];
+};
+
+struct image *images_get(struct images *images, const char *file)
+{
+    bool added;
+    uint32_t id = intern_add(&images->files, file, strlen(file), &added);
+
+    if (added) {
+        struct image *image = xcalloc(1, sizeof(*image));
+        image->file = intern_key(&images->files, id);
+        vec_push(&images->all, image);
+    }
+    return images->all.items[id - 1];
+}
+
+struct image *images_find(const struct images *images, const char *file)
+{
+    uint32_t id = intern_find(&images->files, file, strlen(file));
+
+    return id ? images->all.items[id - 1] : NULL;
+}
+
+static struct image **last_with_pid(struct images *images, const char *host, int64_t pid)
+{
+    struct pid_key key = {.pid = pid};
+    bool added;
+
+    memcpy(key.host, host, strlen(host));
+    uint32_t id = intern_add(&images->pids, &key, sizeof(key), &added);
+    if (added)
+        vec_push(&images->last_by_pid, NULL);
+    return &images->last_by_pid.items[id - 1];
+}
+
+void images_index(struct images *images, struct image *image)
+{
+    struct image **last = last_with_pid(images, image->header.host, image->header.pid);
+
+    image->next_with_pid = *last;
+    *last = image;
+}
+
+int images_compare(const void *left, const void *right)
+{
+    const struct image *a = *(struct image *const *)left, *b = *(struct image *const *)right;
+
+    return a->header.start_ns != b->header.start_ns
+               ? COMPARE(a->header.start_ns, b->header.start_ns)
+               : strverscmp(a->file, b->file);
+}
+
+/* Looking only backwards copes with reused pids, and means that links can form no cycle. */
+static struct image *latest_before(struct images *images, struct image *image, int64_t pid)
+{
+    struct image *latest = NULL;
+
+    for (struct image *other = *last_with_pid(images, image->header.host, pid); other;
+         other = other->next_with_pid)
+        if (images_compare(&other, &image) < 0 && (!latest || images_compare(&other, &latest) > 0))
+            latest = other;
+    return latest;
+}
+
+bool images_link(struct images *images, struct image *image)
+{
+    if (image->parent)
+        return false;
+
+    struct image *previous = latest_before(images, image, image->header.pid);
+    if (previous && previous->header.start_ticks == image->header.start_ticks) {
+        previous->replaced = true;
+        image->parent = previous;
+    } else {
+        image->parent = latest_before(images, image, image->header.parent_pid);
+    }
+    return image->parent != NULL;
+}
+
+void images_free(struct images *images)
+{
+    vec_for_each (image, &images->all) {
+        spool_reader_free(&(*image)->reader);
+        free(*image);
+    }
+    vec_free(&images->all);
+    vec_free(&images->last_by_pid);
+    intern_free(&images->files);
+    intern_free(&images->pids);
+}

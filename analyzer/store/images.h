@@ -1,0 +1,49 @@
+/* The program images of a process tree, one for each spool file, and who began whom. */
+#ifndef COLDSPOT_STORE_IMAGES_H
+#define COLDSPOT_STORE_IMAGES_H
+
+#include "store/spool_reader.h"
+
+enum image_state {
+    IMAGE_NEW,        /* its header has not been read yet */
+    IMAGE_UNREADABLE, /* it has no usable header */
+    IMAGE_OPEN,
+    IMAGE_DONE, /* all is stored, and its writer is gone */
+};
+
+struct image {
+    const char *file;
+    enum image_state state;
+    bool in_trace; /* it has a row in spool_files */
+    struct spool_file_header header;
+    struct spool_reader reader;
+    const struct image *parent; /* the image before an exec, or else the parent process's */
+    bool replaced;              /* by an exec */
+    struct image *next_with_pid;
+};
+
+/* A zeroed set is empty. */
+struct images {
+    struct intern files, pids;
+    VEC(struct image *) all;         /* by the file's id - 1 */
+    VEC(struct image *) last_by_pid; /* by the id - 1 of a host and pid */
+};
+
+/* Returns the file's image, which is IMAGE_NEW at first. */
+struct image *images_get(struct images *images, const char *file);
+
+/* Returns NULL if images_get() has never been asked for the file. */
+struct image *images_find(const struct images *images, const char *file);
+
+/* Call it once an image has its header, so that others can find it as their parent. */
+void images_index(struct images *images, struct image *image);
+
+/* Looks for the parent of an image that has none yet. Returns whether it found one. */
+bool images_link(struct images *images, struct image *image);
+
+/* For qsort() on pointers to images: the earliest first. */
+int images_compare(const void *left, const void *right);
+
+void images_free(struct images *images);
+
+#endif

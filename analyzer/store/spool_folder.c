@@ -1,0 +1,244 @@
+#include "store/spool_folder.h"
+
+#include "base/error.h"
+#include "store/spool_reader.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define HOLD_FILE "held"
+#define OPEN_FOLDER (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define OPEN_FILE (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+
+/* Fields of /proc/PID/stat. */
+enum {
+    STAT_STATE = 3,
+    STAT_THREADS = 20,
+    STAT_START_TICKS = 22
+};
+
+static char *folder_path(const char *trace)
+{
+    return xasprintf("%s" SPOOL_FOLDER_SUFFIX, trace);
+}
+
+bool spool_folder_exists(const char *trace)
+{
+    char *path = folder_path(trace);
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+
+    free(path);
+    return exists;
+}
+
+int spool_folder_open(struct spool_folder *folder, const char *trace)
+{
+    struct stat status;
+
+    *folder = (struct spool_folder){.path = folder_path(trace)};
+    folder->fd = open(folder->path, OPEN_FOLDER);
+    if (folder->fd < 0 || fstat(folder->fd, &status))
+        return error_set("%s: %s", folder->path,
+                         errno == ENOTDIR || errno == ELOOP ? "is a file or a link, not a folder"
+                                                            : strerror(errno));
+    if (status.st_uid != geteuid())
+        return error_set("%s: belongs to another user, who alone can store it", folder->path);
+    return 0;
+}
+
+static void forget_files(struct spool_folder *folder)
+{
+    vec_for_each (name, &folder->files)
+        free(*name);
+    vec_free(&folder->files);
+}
+
+void spool_folder_close(struct spool_folder *folder)
+{
+    if (folder->fd >= 0)
+        close(folder->fd);
+    forget_files(folder);
+    free(folder->path);
+    *folder = (struct spool_folder){.fd = -1};
+}
+
+static int create_hold(const char *folder, char **absolute_path, int *hold)
+{
+    char *path = xasprintf("%s/" HOLD_FILE, folder);
+
+    *absolute_path = realpath(folder, NULL);
+    *hold =
+        *absolute_path ? open(path, O_RDWR | O_CREAT | O_EXCL | OPEN_FILE, S_IRUSR | S_IWUSR) : -1;
+
+    int rc = *hold < 0 ? error_set("cannot write in %s: %s", folder, strerror(errno)) : 0;
+    if (rc)
+        rmdir(folder);
+    else
+        flock(*hold, LOCK_EX);
+    free(path);
+    return rc;
+}
+
+int spool_folder_create(const char *trace, char **absolute_path, int *hold)
+{
+    char *path = folder_path(trace);
+    int rc = mkdir(path, S_IRWXU) ? error_set("cannot create %s: %s", path, strerror(errno))
+                                  : create_hold(path, absolute_path, hold);
+
+    free(path);
+    return rc;
+}
+
+/* Where the file system has no such locks, SQLite's own still keep records from being repeated. */
+void spool_folder_lock(const struct spool_folder *folder)
+{
+    while (flock(folder->fd, LOCK_EX) && errno == EINTR)
+        continue;
+}
+
+void spool_folder_unlock(const struct spool_folder *folder)
+{
+    flock(folder->fd, LOCK_UN);
+}
+
+bool spool_folder_is_held(const struct spool_folder *folder)
+{
+    int hold = openat(folder->fd, HOLD_FILE, O_RDONLY | OPEN_FILE);
+
+    if (hold < 0)
+        return false;
+
+    bool held = flock(hold, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+    close(hold);
+    return held;
+}
+
+static int is_spool_file(const struct dirent *entry)
+{
+    const char *suffix = strrchr(entry->d_name, '.');
+
+    return suffix && !strcmp(suffix, SPOOL_FILE_SUFFIX);
+}
+
+int spool_folder_list(struct spool_folder *folder)
+{
+    struct dirent **entries;
+    int count = scandirat(folder->fd, ".", &entries, is_spool_file, NULL);
+
+    forget_files(folder);
+    if (count < 0)
+        return errno == ENOENT ? 0 : error_set("%s: %s", folder->path, strerror(errno));
+    for (int i = 0; i < count; i++) {
+        vec_push(&folder->files, xstrdup(entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return 0;
+}
+
+int spool_folder_open_file(const struct spool_folder *folder, const char *name, struct stat *status)
+{
+    if (fstatat(folder->fd, name, status, AT_SYMLINK_NOFOLLOW))
+        return error_set("%s/%s: %s", folder->path, name, strerror(errno));
+    if (!S_ISREG(status->st_mode))
+        return error_set("%s/%s: is not a regular file", folder->path, name);
+
+    int fd = openat(folder->fd, name, O_RDONLY | OPEN_FILE);
+    return fd >= 0 ? fd : error_set("%s/%s: %s", folder->path, name, strerror(errno));
+}
+
+int spool_folder_remove(struct spool_folder *folder)
+{
+    if (spool_folder_list(folder))
+        return -1;
+    vec_for_each (name, &folder->files)
+        unlinkat(folder->fd, *name, 0);
+    unlinkat(folder->fd, HOLD_FILE, 0);
+    if (rmdir(folder->path) && errno != ENOENT)
+        return error_set("cannot remove %s: %s", folder->path, strerror(errno));
+    return 0;
+}
+
+static bool has_live_local_writer(const struct spool_folder *folder, const char *name)
+{
+    struct spool_file_header header;
+    struct stat status;
+    int fd = spool_folder_open_file(folder, name, &status);
+
+    if (fd < 0)
+        return false;
+
+    bool whole = read(fd, &header, sizeof(header)) == sizeof(header);
+    close(fd);
+    return whole && spool_header_accept(&header) && spool_writer_is_local(&header) &&
+           spool_writer_is_alive(&header);
+}
+
+int spool_folder_discard(const char *trace)
+{
+    struct spool_folder folder;
+    int rc = spool_folder_open(&folder, trace);
+
+    if (!rc) {
+        spool_folder_lock(&folder);
+        rc = spool_folder_list(&folder);
+    }
+
+    bool in_use = !rc && spool_folder_is_held(&folder);
+    vec_for_each (name, &folder.files)
+        in_use = in_use || has_live_local_writer(&folder, *name);
+    if (in_use)
+        rc = error_set("%s: a running program is still writing this trace", trace);
+    if (!rc)
+        rc = spool_folder_remove(&folder);
+    spool_folder_close(&folder);
+    return rc;
+}
+
+bool spool_writer_is_local(const struct spool_file_header *header)
+{
+    struct utsname system;
+
+    return !uname(&system) && !strncmp(system.nodename, header->host, sizeof(header->host) - 1);
+}
+
+/* `after_name` is the ')' that ends field 2, which may itself hold spaces. */
+static const char *stat_field(const char *after_name, int field)
+{
+    const char *space = after_name;
+
+    for (int i = STAT_STATE; i <= field && space; i++)
+        space = strchr(space + 1, ' ');
+    return space ? space + 1 : "";
+}
+
+bool spool_writer_is_alive(const struct spool_file_header *header)
+{
+    char path[32], line[1024] = "";
+
+    if (!spool_writer_is_local(header))
+        return true;
+    snprintf(path, sizeof(path), "/proc/%d/stat", header->pid);
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const char *after_name =
+        fd >= 0 && read(fd, line, sizeof(line) - 1) > 0 ? strrchr(line, ')') : NULL;
+    if (fd >= 0)
+        close(fd);
+    if (!after_name)
+        return kill(header->pid, 0) == 0 || errno == EPERM;
+
+    /* A process whose main thread has left shows as a zombie, though its other threads run. */
+    bool zombie = *stat_field(after_name, STAT_STATE) == 'Z' &&
+                  strtol(stat_field(after_name, STAT_THREADS), NULL, 10) <= 1;
+    uint64_t start_ticks = strtoull(stat_field(after_name, STAT_START_TICKS), NULL, 10);
+    return !zombie && (!header->start_ticks || header->start_ticks == start_ticks);
+}

@@ -1,0 +1,53 @@
+/* The folder TRACE.spool: making it, locking it, seeing who still writes to it, removing it. */
+#ifndef COLDSPOT_STORE_SPOOL_FOLDER_H
+#define COLDSPOT_STORE_SPOOL_FOLDER_H
+
+#include "base/vec.h"
+#include "schema/spool.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+struct spool_folder {
+    char *path;
+    int fd;
+    VEC(char *) files; /* the spool files' names, as of spool_folder_list() */
+};
+
+bool spool_folder_exists(const char *trace);
+
+/*
+ * Makes the folder, which must not exist; the caller frees its path. While the descriptor *hold is
+ * open the folder counts as held, since more processes may be about to join.
+ */
+int spool_folder_create(const char *trace, char **absolute_path, int *hold);
+
+/* Refuses a link, and another user's folder. Close the folder whether or not this succeeds. */
+int spool_folder_open(struct spool_folder *folder, const char *trace);
+void spool_folder_close(struct spool_folder *folder);
+
+/* Waits until no other process is storing from it. Closing unlocks it too. */
+void spool_folder_lock(const struct spool_folder *folder);
+void spool_folder_unlock(const struct spool_folder *folder);
+
+bool spool_folder_is_held(const struct spool_folder *folder);
+
+/* A folder that has been removed is empty. */
+int spool_folder_list(struct spool_folder *folder);
+
+/* Returns a descriptor for reading, or -1. */
+int spool_folder_open_file(const struct spool_folder *folder, const char *name,
+                           struct stat *status);
+
+/* Removes the files that are ours, and the folder. */
+int spool_folder_remove(struct spool_folder *folder);
+
+/* Removes a trace's spool without storing it. Fails if it is in use. */
+int spool_folder_discard(const char *trace);
+
+bool spool_writer_is_local(const struct spool_file_header *header);
+
+/* A process on another host cannot be seen from here, and counts as alive. */
+bool spool_writer_is_alive(const struct spool_file_header *header);
+
+#endif
