@@ -1,0 +1,50 @@
+/* Reads a SQLite file that nobody vouches for, without changing it or writing beside it. */
+#ifndef COLDSPOT_IMPORT_DATABASE_H
+#define COLDSPOT_IMPORT_DATABASE_H
+
+#include "import/source.h"
+
+#include <sqlite3.h>
+
+#define ROW_MOST_COLUMNS 24
+
+struct database {
+    const char *path;
+    sqlite3 *db;
+    int64_t size;
+    int64_t work_left; /* a damaged file can make a scan endless */
+    bool failed;       /* the first failure sticks, and is in error_message() */
+};
+
+/* A row's columns in the order they were asked for. One that is NULL or missing has the value 0. */
+struct row {
+    int64_t values[ROW_MOST_COLUMNS];
+    bool present[ROW_MOST_COLUMNS];
+    sqlite3_stmt *statement;
+};
+
+typedef void row_reader(void *context, const struct row *row);
+
+/* Whether the source begins as a SQLite file does. */
+bool database_recognise(const struct source *source);
+
+/* The file header's application_id. */
+uint32_t database_application_id(const struct source *source);
+
+/* Call database_close() whether or not it succeeds. */
+int database_open(struct database *database, struct source *source);
+void database_close(struct database *database);
+
+bool database_has_table(struct database *database, const char *table);
+
+/*
+ * Calls `read` for each row, if the table exists. `columns` are names separated by spaces. `order`
+ * is NULL, or an ORDER BY list that names columns by number. Returns the number of rows.
+ */
+int64_t database_scan(struct database *database, const char *table, const char *columns,
+                      const char *order, row_reader *read, void *context);
+
+/* A column as valid UTF-8, for the caller to free, or NULL. */
+char *row_copy_text(const struct row *row, int column);
+
+#endif

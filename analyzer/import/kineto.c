@@ -1,0 +1,359 @@
+#include "import/kineto.h"
+
+#include "base/error.h"
+#include "base/names.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "import/json_feed.h"
+#include "import/kineto_trace.h"
+
+#include <string.h>
+
+/* A long wait holds many of other threads' overhead records. The call that caused one holds few. */
+#define MOST_OVERHEADS_IN_A_CALL 4096
+
+/* The shortest call seen so far around an overhead record, which names no thread itself. */
+struct enclosing_call {
+    int64_t thread_id, duration_ns;
+};
+
+struct conversion {
+    struct kineto_trace *trace;
+    struct writer *writer;
+    int64_t process_id, origin_ns;
+    struct enclosing_call *enclosing; /* one for each of the trace's overheads */
+};
+
+bool kineto_recognise(const struct source *source)
+{
+    return json_feed_recognise(source);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE(((const struct event *)left)->start_ns, ((const struct event *)right)->start_ns);
+}
+
+static void claim_overheads(struct conversion *conversion, const struct event *call,
+                            int64_t thread_id)
+{
+    const struct event *overheads = conversion->trace->overheads.items;
+    size_t count = conversion->trace->overheads.count, first = 0;
+    int64_t duration_ns = call->end_ns - call->start_ns;
+
+    for (size_t beyond = count; first < beyond;) {
+        size_t middle = (first + beyond) / 2;
+        if (overheads[middle].start_ns < call->start_ns)
+            first = middle + 1;
+        else
+            beyond = middle;
+    }
+    for (size_t i = first; i < count && i < first + MOST_OVERHEADS_IN_A_CALL; i++) {
+        struct enclosing_call *best = &conversion->enclosing[i];
+        if (overheads[i].start_ns > call->end_ns)
+            break;
+        if (overheads[i].end_ns <= call->end_ns &&
+            (!best->thread_id || duration_ns < best->duration_ns))
+            *best = (struct enclosing_call){thread_id, duration_ns};
+    }
+}
+
+/* From one of the memory kinds in "Memcpy HtoD (Pageable -> Device)" or "Memset (Device)". */
+static enum memory_kind memory_kind_at(const char *text)
+{
+    if (text && text_starts_with(text, "Device Static"))
+        return MEMORY_STATIC;
+    for (enum memory_kind kind = 0; text && kind < MEMORY_KIND_COUNT; kind++)
+        if (strncasecmp(text, memory_kind_names[kind], strlen(memory_kind_names[kind])) == 0)
+            return kind;
+    return MEMORY_UNKNOWN;
+}
+
+static const char *after(const char *text, const char *marker)
+{
+    const char *found = strstr(text, marker);
+
+    return found ? found + strlen(marker) : NULL;
+}
+
+/* From "Memcpy HtoD": each end is H for the host, D for the device, A for an array, P for a peer.
+ */
+static enum transfer_kind direction_of(const char *name)
+{
+    const char *ends = after(name, "Memcpy ");
+
+    if (!ends || strlen(ends) < 4 || !text_starts_with(ends + 1, "to"))
+        return TRANSFER_OTHER;
+    if (ends[0] == 'P')
+        return TRANSFER_PEER_TO_PEER;
+    if (ends[0] == 'H')
+        return ends[3] == 'H' ? TRANSFER_HOST_TO_HOST : TRANSFER_HOST_TO_DEVICE;
+    return ends[3] == 'H' ? TRANSFER_DEVICE_TO_HOST : TRANSFER_DEVICE_TO_DEVICE;
+}
+
+static void write_transfer(struct conversion *conversion, const struct event *event,
+                           int64_t stream_id, const char *name)
+{
+    bool is_copy = event->kind == EVENT_COPY;
+
+    writer_add_transfer(
+        conversion->writer,
+        &(struct transfer_row){.stream_id = stream_id,
+                               .start_ns = event->start_ns - conversion->origin_ns,
+                               .end_ns = event->end_ns - conversion->origin_ns,
+                               .bytes = event->value,
+                               .correlation = event->correlation,
+                               .kind = is_copy ? direction_of(name) : TRANSFER_MEMSET,
+                               .source = memory_kind_at(is_copy ? after(name, "(") : NULL),
+                               .destination = memory_kind_at(after(name, is_copy ? "-> " : "("))});
+}
+
+static void write_kernel(struct conversion *conversion, const struct event *event,
+                         int64_t stream_id, const char *name)
+{
+    const struct geometry *geometry = intern_key(&conversion->trace->geometries, event->detail);
+    /* Kineto gives only the sum of static and dynamic shared memory. */
+    struct kernel_row kernel = {.stream_id = stream_id,
+                                .start_ns = event->start_ns - conversion->origin_ns,
+                                .end_ns = event->end_ns - conversion->origin_ns,
+                                .name = name,
+                                .static_shared_bytes = geometry->shared_bytes,
+                                .registers = geometry->registers,
+                                .correlation = event->correlation,
+                                .graph = event->value};
+
+    memcpy(kernel.grid, geometry->grid, sizeof(kernel.grid));
+    memcpy(kernel.block, geometry->block, sizeof(kernel.block));
+    writer_add_kernel(conversion->writer, &kernel);
+}
+
+static void write_host_event(struct conversion *conversion, const struct event *event,
+                             int64_t thread_id, const char *name)
+{
+    int64_t start_ns = event->start_ns - conversion->origin_ns;
+    int64_t end_ns = event->end_ns - conversion->origin_ns;
+
+    if (event->kind == EVENT_CALL) {
+        writer_add_call(conversion->writer, &(struct call_row){.thread_id = thread_id,
+                                                               .start_ns = start_ns,
+                                                               .end_ns = end_ns,
+                                                               .name = name,
+                                                               .correlation = event->correlation});
+        claim_overheads(conversion, event, thread_id);
+        return;
+    }
+
+    struct span_row span = {.thread_id = thread_id,
+                            .start_ns = start_ns,
+                            .end_ns = end_ns,
+                            .kind = event->kind == EVENT_ANNOTATION ? SPAN_NVTX : SPAN_OPERATOR,
+                            .name = name,
+                            .detail = kineto_trace_text(conversion->trace, event->detail)};
+    writer_add_span(conversion->writer, &span);
+    annotation_add_meaning(conversion->writer, &span);
+}
+
+/* Counts the event as lost if it has no real time. */
+static bool lacks_time(struct kineto_trace *trace, const struct event *event)
+{
+    bool lacks = event->start_ns == 0 && trace->zero_is_missing;
+
+    trace->losses.zero_timestamps += lacks;
+    return lacks;
+}
+
+static void write_event(void *context, const struct event *event)
+{
+    struct conversion *conversion = context;
+    struct writer *writer = conversion->writer;
+    const struct track *track = intern_key(&conversion->trace->tracks, event->track);
+    const char *name = event->name ? kineto_trace_text(conversion->trace, event->name) : "unknown";
+
+    if (lacks_time(conversion->trace, event))
+        return;
+    if (event->kind == EVENT_KERNEL || event->kind == EVENT_COPY || event->kind == EVENT_MEMSET) {
+        int64_t stream_id =
+            writer_stream(writer, conversion->process_id, track->device, track->context, track->id);
+        (event->kind == EVENT_KERNEL ? write_kernel : write_transfer)(conversion, event, stream_id,
+                                                                      name);
+    } else {
+        write_host_event(conversion, event,
+                         writer_thread(writer, conversion->process_id, track->id), name);
+    }
+}
+
+/* Returns whether any was a load, which shows that this Kineto and CUPTI could record them. */
+static bool write_overheads(struct conversion *conversion)
+{
+    struct kineto_trace *trace = conversion->trace;
+    bool sees_loads = false;
+
+    vec_for_each (overhead, &trace->overheads) {
+        int64_t thread_id = conversion->enclosing[overhead - trace->overheads.items].thread_id;
+        enum span_kind kind = (enum span_kind)overhead->value;
+
+        if (lacks_time(trace, overhead))
+            continue;
+        if (!thread_id) {
+            thread_id = writer_thread(conversion->writer, conversion->process_id, 0);
+            writer_name_thread(conversion->writer, thread_id, "unknown thread");
+        }
+        sees_loads |= kind == SPAN_MODULE_LOAD || kind == SPAN_FUNCTION_LOAD;
+        writer_add_span(conversion->writer,
+                        &(struct span_row){.thread_id = thread_id,
+                                           .start_ns = overhead->start_ns - conversion->origin_ns,
+                                           .end_ns = overhead->end_ns - conversion->origin_ns,
+                                           .kind = kind,
+                                           .name = kind == SPAN_TRACER
+                                                       ? kineto_trace_text(trace, overhead->name)
+                                                       : NULL});
+    }
+    return sees_loads;
+}
+
+/* The stretch that was recorded. An annotation can reach far outside it. */
+static struct extent recorded_extent(const struct kineto_trace *trace)
+{
+    struct extent recorded = trace->window;
+
+    if (!recorded.any) {
+        recorded = kineto_trace_extent(trace);
+        /* Kineto writes all host events first, so they reach further than a cut file's CUDA. */
+        if (trace->cut_short && trace->cuda.any)
+            recorded.end_ns = trace->cuda.end_ns;
+        return recorded;
+    }
+    extent_merge(&recorded, &trace->cuda);
+    extent_merge(&recorded, &trace->operators);
+    return recorded;
+}
+
+static void write_process(struct conversion *conversion)
+{
+    const struct kineto_trace *trace = conversion->trace;
+    struct extent recorded = recorded_extent(trace);
+    struct process_row process = {.pid = trace->pid,
+                                  .name = "unknown",
+                                  .rank = trace->rank,
+                                  .start_ns = recorded.start_ns - conversion->origin_ns,
+                                  .end_ns = recorded.end_ns - conversion->origin_ns,
+                                  .complete = !trace->cut_short,
+                                  .exit_status = -1};
+
+    vec_for_each (label, &trace->labels)
+        if (label->pid == trace->pid && !label->of_thread)
+            process.name = kineto_trace_text(trace, label->text);
+    conversion->process_id = writer_add_process(conversion->writer, &process);
+
+    for (int device = 0; device < MOST_DEVICES; device++) {
+        struct device_row row = trace->devices[device];
+        row.process_id = conversion->process_id;
+        row.device = device;
+        if (trace->devices_used >> device & 1)
+            writer_set_device(conversion->writer, &row);
+    }
+}
+
+static void write_thread_names(struct conversion *conversion)
+{
+    const struct kineto_trace *trace = conversion->trace;
+
+    vec_for_each (label, &trace->labels) {
+        struct track track = {.id = label->tid};
+        if (label->pid == trace->pid && label->of_thread &&
+            intern_find(&trace->tracks, &track, sizeof(track)))
+            writer_name_thread(conversion->writer,
+                               writer_thread(conversion->writer, conversion->process_id, track.id),
+                               kineto_trace_text(trace, label->text));
+    }
+}
+
+static void write_facts(struct conversion *conversion, bool sees_loads)
+{
+    const struct kineto_trace *trace = conversion->trace;
+    struct writer *writer = conversion->writer;
+    int64_t process_id = conversion->process_id;
+    int64_t epoch_ns = trace->base_time_ns + conversion->origin_ns;
+
+    writer_set_meta_text(writer, "source", "kineto");
+    if (trace->schema_version)
+        writer_set_meta_text(writer, "source_version",
+                             kineto_trace_text(trace, trace->schema_version));
+    if (bounded(epoch_ns, LATEST_TIME_NS) > EARLIEST_UNIX_TIME_NS)
+        writer_set_meta_integer(writer, "epoch_ns", epoch_ns);
+    if (trace->driver_version)
+        writer_set_property(writer, process_id, PROPERTY_VERSION, "driver",
+                            kineto_trace_text(trace, trace->driver_version));
+    if (trace->cupti_version)
+        writer_set_property(writer, process_id, PROPERTY_VERSION, "cupti",
+                            kineto_trace_text(trace, trace->cupti_version));
+    if (trace->has_calls || trace->has_gpu_work)
+        writer_set_property(writer, process_id, PROPERTY_SENSOR, "cupti",
+                            sees_loads ? "loads" : "calls");
+}
+
+static void write_notices(struct conversion *conversion, bool sees_loads)
+{
+    const struct kineto_trace *trace = conversion->trace;
+    struct writer *writer = conversion->writer;
+
+    if (trace->cut_short) {
+        writer_add_notice(writer, conversion->process_id,
+                          recorded_extent(trace).end_ns - conversion->origin_ns, NOTICE_DAMAGED, 0,
+                          "The JSON file is cut short: the events after the cut are missing.");
+        progress_clear();
+        error_warn("warning: %s is cut short; using the %s record%s before the cut", trace->path,
+                   text_count(trace->event_count).text, text_plural(trace->event_count));
+    }
+    losses_add_notices(&trace->losses, writer);
+    if (!trace->has_calls && !trace->has_gpu_work)
+        blind_spot_add(writer, "This PyTorch trace has no CUDA records (ProfilerActivity.CUDA).");
+    else if (!sees_loads)
+        blind_spot_add(writer, "This PyTorch trace has no records of module and kernel loading: "
+                               "they show only as slow calls.");
+    blind_spot_add(writer, "PyTorch's profiler does not see what came before it was started, "
+                           "library set-up, imports, garbage collection or CPU samples.");
+}
+
+static int write_trace(struct kineto_trace *trace, struct writer *writer)
+{
+    struct conversion conversion = {
+        .trace = trace,
+        .writer = writer,
+        .origin_ns = kineto_trace_extent(trace).start_ns,
+        .enclosing = xcalloc(trace->overheads.count, sizeof(*conversion.enclosing)),
+    };
+
+    vec_sort(&trace->overheads, compare_starts);
+    write_process(&conversion);
+    int rc = kineto_trace_replay(trace, write_event, &conversion);
+    if (rc == 0) {
+        bool sees_loads = write_overheads(&conversion);
+        write_thread_names(&conversion);
+        write_facts(&conversion, sees_loads);
+        write_notices(&conversion, sees_loads);
+    }
+    free(conversion.enclosing);
+    return rc;
+}
+
+static int explain_no_events(const struct kineto_trace *trace)
+{
+    if (trace->cut_short)
+        return error_set("%s: is cut short before its first PyTorch profiler event", trace->path);
+    if (trace->losses.malformed || trace->losses.zero_timestamps)
+        return error_set("%s: none of its events has a usable \"ts\" and \"dur\"", trace->path);
+    return error_set("%s: is JSON, but not a trace with PyTorch profiler (Kineto) events",
+                     trace->path);
+}
+
+int kineto_import(struct source *source, struct writer *writer)
+{
+    struct kineto_trace trace = {.path = source->path};
+    int rc = kineto_parse(source, kineto_trace_add, &trace, &trace.cut_short);
+
+    if (rc == 0)
+        rc = trace.event_count ? write_trace(&trace, writer) : explain_no_events(&trace);
+    kineto_trace_free(&trace);
+    return rc;
+}

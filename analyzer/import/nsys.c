@@ -1,0 +1,140 @@
+#include "import/nsys.h"
+
+#include "base/error.h"
+#include "import/nsys_reader.h"
+
+#include <string.h>
+
+bool nsys_recognise(struct database *database)
+{
+    static const char *const tables[] = {
+        "StringIds",   "META_DATA_EXPORT",           "EXPORT_META_DATA",
+        "NVTX_EVENTS", "CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME",
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++)
+        if (database_has_table(database, tables[i]))
+            return true;
+    return false;
+}
+
+static void read_string(void *context, const struct row *row)
+{
+    struct nsys_reader *reader = context;
+    bool added;
+
+    intern_add(&reader->string_ids, &row->values[0], sizeof(int64_t), &added);
+    if (added)
+        vec_push(&reader->strings, row_copy_text(row, 1));
+}
+
+static void read_export_fact(void *context, const struct row *row)
+{
+    struct nsys_reader *reader = context;
+    char *name = row_copy_text(row, 0), *value = row_copy_text(row, 1);
+
+    if (name && value && strcmp(name, "EXPORT_PRODUCT_VERSION") == 0)
+        writer_set_meta_text(reader->writer, "source_version", value);
+    free(name);
+    free(value);
+}
+
+static void read_session_start(void *context, const struct row *row)
+{
+    struct nsys_reader *reader = context;
+
+    /* `nsys export --ts-normalize` has already made the timestamps Unix times. */
+    if (reader->processes.items[0].recorded.start_ns < EARLIEST_UNIX_TIME_NS)
+        writer_set_meta_integer(reader->writer, "epoch_ns",
+                                bounded(row->values[0], LATEST_TIME_NS));
+}
+
+static void finish_process(struct writer *writer, const struct nsys_process *process,
+                           bool sees_loads)
+{
+    const struct extent *life = process->recorded.any ? &process->recorded : &process->sampled;
+
+    writer_update_process(writer, process->id,
+                          &(struct process_row){.pid = process->pid,
+                                                .name = process->name ? process->name : "unknown",
+                                                .rank = process->rank,
+                                                .start_ns = life->start_ns,
+                                                .end_ns = life->end_ns,
+                                                .complete = true,
+                                                .exit_status = -1});
+    if (process->uses_cuda)
+        writer_set_property(writer, process->id, PROPERTY_SENSOR, "cupti",
+                            sees_loads ? "loads" : "calls");
+    if (process->has_cpu_samples || process->has_waits)
+        writer_set_property(writer, process->id, PROPERTY_SENSOR, "samples",
+                            process->has_cpu_samples ? "cpu" : "waits");
+}
+
+static void finish(struct nsys_reader *reader)
+{
+    struct writer *writer = reader->writer;
+    bool sees_loads = database_has_table(reader->database, "CUPTI_ACTIVITY_KIND_OVERHEAD");
+    bool cuda = false, cpu_samples = false, waits = false;
+
+    vec_for_each (process, &reader->processes) {
+        finish_process(writer, process, sees_loads);
+        cuda |= process->uses_cuda;
+        cpu_samples |= process->has_cpu_samples;
+        waits |= process->has_waits;
+    }
+    losses_add_notices(&reader->losses, writer);
+    if (!cuda)
+        blind_spot_add(writer, "This nsys export has no CUDA records (nsys profile --trace=cuda).");
+    else if (!sees_loads)
+        blind_spot_add(writer, "This nsys export has no records of lazy kernel loading, PTX JIT or "
+                               "a full command buffer: they show only as slow calls.");
+    if (database_has_table(reader->database, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"))
+        blind_spot_add(writer, "CUDA graphs were traced whole, without their kernels "
+                               "(nsys profile --cuda-graph-trace=node shows them).");
+    blind_spot_add(writer, "nsys does not mark imports, compiles, garbage collection or library "
+                           "set-up, and often leaves out the call that creates the context.");
+    if (!cpu_samples)
+        blind_spot_add(writer, waits ? "This nsys export has no CPU samples: it cannot say what "
+                                       "the host computed between CUDA calls."
+                                     : "This nsys export has no CPU samples or waits: it cannot "
+                                       "say what the host did between CUDA calls.");
+}
+
+int nsys_import(struct database *database, struct writer *writer)
+{
+    struct nsys_reader reader = {.database = database, .writer = writer};
+    int rc = 0;
+
+    writer_set_meta_text(writer, "source", "nsys");
+    database_scan(database, "EXPORT_META_DATA", "name value", NULL, read_export_fact, &reader);
+    database_scan(database, "META_DATA_EXPORT", "name value", NULL, read_export_fact, &reader);
+    database_scan(database, "StringIds", "id value", NULL, read_string, &reader);
+    nsys_read_cuda(&reader);
+    nsys_read_overhead(&reader);
+    nsys_read_nvtx(&reader);
+    nsys_read_samples(&reader);
+    nsys_read_names(&reader);
+    if (reader.processes.count) {
+        database_scan(database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", NULL,
+                      read_session_start, &reader);
+        finish(&reader);
+    }
+    if (database->failed)
+        rc = -1;
+    else if (!reader.processes.count)
+        rc = error_set("%s: this Nsight Systems export has no usable CUDA or NVTX records; record "
+                       "with `nsys profile --trace=cuda,nvtx`",
+                       database->path);
+
+    vec_for_each (text, &reader.strings)
+        free(*text);
+    vec_for_each (process, &reader.processes)
+        free(process->name);
+    vec_free(&reader.strings);
+    vec_free(&reader.processes);
+    vec_free(&reader.thread_ids);
+    intern_free(&reader.string_ids);
+    intern_free(&reader.process_keys);
+    intern_free(&reader.thread_keys);
+    return rc;
+}

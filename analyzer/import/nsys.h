@@ -1,0 +1,13 @@
+/* Reads a Nsight Systems SQLite export. Any table or column may be missing. */
+#ifndef COLDSPOT_IMPORT_NSYS_H
+#define COLDSPOT_IMPORT_NSYS_H
+
+#include "import/database.h"
+#include "store/writer.h"
+
+bool nsys_recognise(struct database *database);
+
+/* Timestamps stay as nsys has them: nanoseconds since its session began. */
+int nsys_import(struct database *database, struct writer *writer);
+
+#endif

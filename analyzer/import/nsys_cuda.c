@@ -1,0 +1,238 @@
+/* CUDA calls, GPU work and memory events from a Nsight Systems export. */
+#include "import/nsys_reader.h"
+
+#define GPU_COLUMNS "start end globalPid deviceId contextId streamId correlationId "
+#define DEALLOCATION 1 /* in ENUM_CUDA_DEV_MEM_EVENT_OPER */
+
+enum {
+    GPU_DEVICE = COLUMN_OWN,
+    GPU_CONTEXT,
+    GPU_STREAM,
+    GPU_CORRELATION,
+    GPU_OWN
+};
+
+/* By nsys's ENUM_CUDA_MEM_KIND. */
+static enum memory_kind memory_kind_in(const struct row *row, int column)
+{
+    static const enum memory_kind kinds[] = {
+        MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_DEVICE,  MEMORY_ARRAY,
+        MEMORY_MANAGED,  MEMORY_STATIC, MEMORY_MANAGED,
+    };
+    uint64_t number = (uint64_t)row->values[column];
+
+    return row->present[column] && number < ARRAY_LENGTH(kinds) ? kinds[number] : MEMORY_UNKNOWN;
+}
+
+/* By nsys's ENUM_CUDA_MEMCPY_OPER. Arrays are on the device; the last three are unified memory. */
+static enum transfer_kind transfer_kind_of(int64_t number)
+{
+    static const enum transfer_kind kinds[] = {
+        TRANSFER_OTHER,
+        TRANSFER_HOST_TO_DEVICE,
+        TRANSFER_DEVICE_TO_HOST,
+        TRANSFER_HOST_TO_DEVICE,
+        TRANSFER_DEVICE_TO_HOST,
+        TRANSFER_DEVICE_TO_DEVICE,
+        TRANSFER_DEVICE_TO_DEVICE,
+        TRANSFER_DEVICE_TO_DEVICE,
+        TRANSFER_DEVICE_TO_DEVICE,
+        TRANSFER_HOST_TO_HOST,
+        TRANSFER_PEER_TO_PEER,
+        TRANSFER_HOST_TO_DEVICE,
+        TRANSFER_DEVICE_TO_HOST,
+        TRANSFER_DEVICE_TO_DEVICE,
+    };
+
+    return kinds[bounded(number, ARRAY_LENGTH(kinds) - 1)];
+}
+
+static void read_call(void *context, const struct row *row)
+{
+    enum {
+        NAME = COLUMN_OWN,
+        CORRELATION,
+        RESULT
+    };
+    struct nsys_reader *reader = context;
+    const int64_t *values = row->values;
+    const char *name = nsys_string(reader, row, NAME);
+
+    if (!nsys_accept(reader, row))
+        return;
+    nsys_process(reader, values[COLUMN_GLOBAL_ID])->uses_cuda = true;
+    writer_add_call(reader->writer,
+                    &(struct call_row){.thread_id = nsys_thread(reader, values[COLUMN_GLOBAL_ID]),
+                                       .start_ns = values[COLUMN_START],
+                                       .end_ns = values[COLUMN_END],
+                                       .name = name && *name ? name : "unknown",
+                                       .correlation = values[CORRELATION],
+                                       .result = values[RESULT]});
+}
+
+/* Returns the stream of a row of GPU work, or 0 if the row is left out. */
+static int64_t accept_gpu_work(struct nsys_reader *reader, const struct row *original)
+{
+    struct row row = *original;
+
+    /* The column is optional. With one process there is no doubt whose work it is. */
+    if (!row.present[COLUMN_GLOBAL_ID] && reader->processes.count == 1)
+        row.values[COLUMN_GLOBAL_ID] = *(const int64_t *)intern_key(&reader->process_keys, 1);
+    if (!nsys_accept(reader, &row))
+        return 0;
+
+    struct nsys_process *process = nsys_process(reader, row.values[COLUMN_GLOBAL_ID]);
+    int64_t device = bounded(row.values[GPU_DEVICE], INT32_MAX);
+    process->uses_cuda = true;
+    if (device < MOST_DEVICES)
+        process->devices |= UINT64_C(1) << device;
+    return writer_stream(reader->writer, process->id, device, row.values[GPU_CONTEXT],
+                         row.values[GPU_STREAM]);
+}
+
+static void read_kernel(void *context, const struct row *row)
+{
+    enum {
+        NAME = GPU_OWN,
+        SHORT_NAME,
+        GRID,
+        BLOCK = GRID + 3,
+        STATIC_SHARED = BLOCK + 3,
+        DYNAMIC_SHARED,
+        REGISTERS,
+        GRAPH,
+        GRAPH_NODE
+    };
+    struct nsys_reader *reader = context;
+    const int64_t *values = row->values;
+    struct kernel_row kernel = {
+        .stream_id = accept_gpu_work(reader, row),
+        .start_ns = values[COLUMN_START],
+        .end_ns = values[COLUMN_END],
+        .name = nsys_string(reader, row, NAME),
+        .static_shared_bytes = bounded(values[STATIC_SHARED], INT32_MAX),
+        .dynamic_shared_bytes = bounded(values[DYNAMIC_SHARED], INT32_MAX),
+        .registers = bounded(values[REGISTERS], INT32_MAX),
+        .correlation = values[GPU_CORRELATION],
+        .graph = values[GRAPH],
+    };
+
+    if (!kernel.name)
+        kernel.name = nsys_string(reader, row, SHORT_NAME);
+    if (!kernel.name || !*kernel.name)
+        kernel.name = "unknown";
+    /* Older exports name only the node, whose upper half is its graph. */
+    if (!kernel.graph && values[GRAPH_NODE])
+        kernel.graph = values[GRAPH_NODE] > UINT32_MAX ? values[GRAPH_NODE] >> 32 : 1;
+    for (int axis = 0; axis < 3; axis++) {
+        kernel.grid[axis] = bounded(values[GRID + axis], INT32_MAX);
+        kernel.block[axis] = bounded(values[BLOCK + axis], INT32_MAX);
+    }
+    if (kernel.stream_id)
+        writer_add_kernel(reader->writer, &kernel);
+}
+
+/* A graph that was traced whole keeps the GPU busy as one kernel would. */
+static void read_graph(void *context, const struct row *row)
+{
+    struct nsys_reader *reader = context;
+    struct kernel_row graph = {.stream_id = accept_gpu_work(reader, row),
+                               .start_ns = row->values[COLUMN_START],
+                               .end_ns = row->values[COLUMN_END],
+                               .name = "[CUDA graph]",
+                               .correlation = row->values[GPU_CORRELATION],
+                               .graph = row->values[GPU_OWN] ? row->values[GPU_OWN] : 1};
+
+    if (graph.stream_id)
+        writer_add_kernel(reader->writer, &graph);
+}
+
+enum {
+    TRANSFER_BYTES = GPU_OWN,
+    TRANSFER_DESTINATION,
+    TRANSFER_SOURCE,
+    TRANSFER_DIRECTION
+};
+
+static void add_transfer(struct nsys_reader *reader, const struct row *row, enum transfer_kind kind)
+{
+    struct transfer_row transfer = {.stream_id = accept_gpu_work(reader, row),
+                                    .start_ns = row->values[COLUMN_START],
+                                    .end_ns = row->values[COLUMN_END],
+                                    .bytes = bounded(row->values[TRANSFER_BYTES], MOST_BYTES),
+                                    .correlation = row->values[GPU_CORRELATION],
+                                    .kind = kind,
+                                    .source = memory_kind_in(row, TRANSFER_SOURCE),
+                                    .destination = memory_kind_in(row, TRANSFER_DESTINATION)};
+
+    if (transfer.stream_id)
+        writer_add_transfer(reader->writer, &transfer);
+}
+
+static void read_copy(void *context, const struct row *row)
+{
+    add_transfer(context, row, transfer_kind_of(row->values[TRANSFER_DIRECTION]));
+}
+
+static void read_memset(void *context, const struct row *row)
+{
+    add_transfer(context, row, TRANSFER_MEMSET);
+}
+
+static void read_memory_event(void *context, const struct row *row)
+{
+    enum {
+        DEVICE = COLUMN_OWN,
+        ADDRESS,
+        BYTES,
+        KIND,
+        OPERATION,
+        CORRELATION,
+        POOL_BYTES
+    };
+    struct nsys_reader *reader = context;
+    const int64_t *values = row->values;
+    int64_t bytes = bounded(values[BYTES], MOST_BYTES);
+
+    if (!nsys_accept(reader, row))
+        return;
+    writer_add_memory(
+        reader->writer,
+        &(struct memory_row){
+            .process_id = nsys_process(reader, values[COLUMN_GLOBAL_ID])->id,
+            .time_ns = values[COLUMN_START],
+            .bytes = values[OPERATION] == DEALLOCATION ? -bytes : bytes,
+            .address = values[ADDRESS],
+            .device = bounded(values[DEVICE], INT32_MAX),
+            .correlation = values[CORRELATION],
+            .pool_bytes = row->present[POOL_BYTES] ? bounded(values[POOL_BYTES], MOST_BYTES) : -1,
+            .memory = memory_kind_in(row, KIND)});
+}
+
+void nsys_read_cuda(struct nsys_reader *reader)
+{
+    static const struct {
+        const char *table, *columns;
+        row_reader *read;
+    } scans[] = {
+        /* Driver calls share this table. */
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", "start end globalTid nameId correlationId returnValue",
+         read_call},
+        {"CUPTI_ACTIVITY_KIND_KERNEL",
+         GPU_COLUMNS
+         "demangledName shortName gridX gridY gridZ blockX blockY blockZ "
+         "staticSharedMemory dynamicSharedMemory registersPerThread graphId graphNodeId",
+         read_kernel},
+        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", GPU_COLUMNS "graphId", read_graph},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", GPU_COLUMNS "bytes dstKind srcKind copyKind", read_copy},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", GPU_COLUMNS "bytes memKind", read_memset},
+        {"CUDA_GPU_MEMORY_USAGE_EVENTS",
+         "start start globalPid deviceId address bytes memKind memoryOperationType correlationId "
+         "localMemoryPoolSize",
+         read_memory_event},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(scans); i++)
+        database_scan(reader->database, scans[i].table, scans[i].columns, NULL, scans[i].read,
+                      reader);
+}

@@ -1,0 +1,149 @@
+/* NVTX ranges and marks, and cuDNN and cuBLAS calls, from a Nsight Systems export. */
+#include "import/nsys_reader.h"
+
+#define NVTX_COLUMNS "start end globalTid eventType text textId domainId"
+
+enum {
+    NVTX_TYPE = COLUMN_OWN,
+    NVTX_TEXT,
+    NVTX_TEXT_ID,
+    NVTX_DOMAIN
+};
+
+/* From nsys's ENUM_NSYS_EVENT_TYPE. NVTXT events were merged in from a text file. */
+enum {
+    EVENT_MARK = 34,
+    EVENT_PUSH_POP = 59,
+    EVENT_START_END = 60,
+    EVENT_NVTXT_MARK = 65,
+    EVENT_NVTXT_PUSH_POP = 70,
+    EVENT_NVTXT_START_END = 71,
+    EVENT_DOMAIN_NAME = 75,
+};
+
+struct domain_key {
+    int64_t process, domain;
+};
+
+struct unclosed_range {
+    struct span_row span; /* owns its name */
+    int64_t global_id;
+};
+
+struct nvtx_scan {
+    struct nsys_reader *reader;
+    struct intern domain_keys;
+    VEC(char *) domain_names;
+    VEC(struct unclosed_range) unclosed;
+};
+
+static char *copy_event_text(const struct nsys_reader *reader, const struct row *row)
+{
+    const char *registered = nsys_string(reader, row, NVTX_TEXT_ID);
+
+    return registered ? xstrdup(registered) : row_copy_text(row, NVTX_TEXT);
+}
+
+static struct domain_key domain_key_in(const struct row *row)
+{
+    return (struct domain_key){row->values[COLUMN_GLOBAL_ID] & ~GLOBAL_ID_MASK,
+                               row->values[NVTX_DOMAIN]};
+}
+
+static void read_domain(void *context, const struct row *row)
+{
+    struct nvtx_scan *scan = context;
+    struct domain_key key = domain_key_in(row);
+    bool added = false;
+
+    if (row->values[NVTX_TYPE] == EVENT_DOMAIN_NAME)
+        intern_add(&scan->domain_keys, &key, sizeof(key), &added);
+    if (added)
+        vec_push(&scan->domain_names, copy_event_text(scan->reader, row));
+}
+
+static void add_range(struct writer *writer, const struct span_row *range)
+{
+    writer_add_span(writer, range);
+    annotation_add_meaning(writer, range);
+}
+
+static void read_range(struct nvtx_scan *scan, const struct row *row, bool is_mark)
+{
+    struct nsys_reader *reader = scan->reader;
+    int64_t type = row->values[NVTX_TYPE], global_id = row->values[COLUMN_GLOBAL_ID];
+    int64_t start_ns = row->values[COLUMN_START];
+    bool closed = !is_mark && row->present[COLUMN_END];
+    int64_t end_ns = closed ? row->values[COLUMN_END] : start_ns;
+
+    if (!nsys_accept_times(reader, global_id, row->present[COLUMN_START], start_ns, end_ns))
+        return;
+
+    struct domain_key key = domain_key_in(row);
+    uint32_t domain = intern_find(&scan->domain_keys, &key, sizeof(key));
+    char *text = copy_event_text(reader, row);
+    struct span_row span = {.thread_id = nsys_thread(reader, global_id),
+                            .start_ns = start_ns,
+                            .end_ns = end_ns,
+                            .kind = SPAN_NVTX,
+                            .name = text,
+                            .detail = domain ? scan->domain_names.items[domain - 1] : NULL,
+                            .value = type == EVENT_START_END || type == EVENT_NVTXT_START_END};
+    if (is_mark || closed) {
+        add_range(reader->writer, &span);
+        free(text);
+    } else {
+        vec_push(&scan->unclosed, (struct unclosed_range){span, global_id});
+    }
+}
+
+static void read_event(void *context, const struct row *row)
+{
+    struct nvtx_scan *scan = context;
+    int64_t type = row->present[NVTX_TYPE] ? row->values[NVTX_TYPE] : EVENT_PUSH_POP;
+
+    if (type == EVENT_MARK || type == EVENT_NVTXT_MARK)
+        read_range(scan, row, true);
+    else if (type == EVENT_PUSH_POP || type == EVENT_START_END || type == EVENT_NVTXT_PUSH_POP ||
+             type == EVENT_NVTXT_START_END)
+        read_range(scan, row, false);
+}
+
+static void read_library_call(void *context, const struct row *row)
+{
+    struct nsys_reader *reader = context;
+
+    if (nsys_accept(reader, row))
+        writer_add_span(
+            reader->writer,
+            &(struct span_row){.thread_id = nsys_thread(reader, row->values[COLUMN_GLOBAL_ID]),
+                               .start_ns = row->values[COLUMN_START],
+                               .end_ns = row->values[COLUMN_END],
+                               .kind = SPAN_OPERATOR,
+                               .name = nsys_string(reader, row, COLUMN_OWN)});
+}
+
+void nsys_read_nvtx(struct nsys_reader *reader)
+{
+    struct database *database = reader->database;
+    struct nvtx_scan scan = {.reader = reader};
+    const char *call_columns = "start end globalTid nameId";
+
+    database_scan(database, "CUDNN_EVENTS", call_columns, NULL, read_library_call, reader);
+    database_scan(database, "CUBLAS_EVENTS", call_columns, NULL, read_library_call, reader);
+    database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, read_domain, &scan);
+    database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, read_event, &scan);
+
+    /* A range that was still open lasts as long as its process was recorded. */
+    vec_for_each (range, &scan.unclosed) {
+        range->span.end_ns = nsys_process(reader, range->global_id)->recorded.end_ns;
+        range->span.outcome = "unclosed";
+        add_range(reader->writer, &range->span);
+        free((char *)range->span.name);
+    }
+    vec_for_each (name, &scan.domain_names)
+        free(*name);
+    vec_free(&scan.unclosed);
+    vec_free(&scan.domain_names);
+    intern_free(&scan.domain_keys);
+}

@@ -1,0 +1,108 @@
+/* CUPTI's overhead records, and nsys's own, from a Nsight Systems export. */
+#include "import/nsys_reader.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+/*
+ * nsys starts inside cuInit. Its record of that also holds most of the driver's initialisation,
+ * and the flush that it makes when cuInit finishes follows some tens of milliseconds later.
+ */
+#define INIT_BEGINS "CUDA profiling initialization"
+#define INIT_HAS_ENDED "CUDA profiling data flush on cuInit finished"
+#define LONGEST_INIT_TAIL_NS (5 * SECONDS)
+
+#define OVERHEAD_COLUMNS "start end globalTid nameId overheadType"
+
+enum {
+    OVERHEAD_NAME = COLUMN_OWN,
+    OVERHEAD_TYPE
+};
+
+struct overhead_scan {
+    struct nsys_reader *reader;
+    struct span_row init; /* waits for its end; thread_id 0: none */
+};
+
+static struct span_row span_in(struct nsys_reader *reader, const struct row *row, int kind)
+{
+    return (struct span_row){
+        .thread_id = nsys_thread(reader, row->values[COLUMN_GLOBAL_ID]),
+        .start_ns = row->values[COLUMN_START],
+        .end_ns = row->values[COLUMN_END],
+        .kind = (enum span_kind)kind,
+        .name = kind == SPAN_TRACER ? nsys_string(reader, row, OVERHEAD_NAME) : NULL,
+    };
+}
+
+/* By nsys's ENUM_CUPTI_OVERHEAD_TYPE. */
+static int kind_numbered(int64_t type)
+{
+    static const int kinds[] = {-1,
+                                -1,
+                                SPAN_PTX_JIT,
+                                SPAN_TRACER,
+                                SPAN_TRACER,
+                                SPAN_TRACER,
+                                SPAN_MODULE_LOAD,
+                                SPAN_FUNCTION_LOAD,
+                                SPAN_QUEUE_FULL};
+
+    return kinds[bounded(type, ARRAY_LENGTH(kinds) - 1)];
+}
+
+static void read_cupti_overhead(void *context, const struct row *row)
+{
+    struct nsys_reader *reader = context;
+    int kind = kind_numbered(row->values[OVERHEAD_TYPE]);
+
+    if (kind < 0)
+        kind = overhead_kind_named(nsys_string(reader, row, OVERHEAD_NAME));
+    if (kind >= 0 && nsys_accept(reader, row)) {
+        struct span_row span = span_in(reader, row, kind);
+        writer_add_span(reader->writer, &span);
+    }
+}
+
+static void add_pending_init(struct overhead_scan *scan)
+{
+    if (scan->init.thread_id)
+        writer_add_span(scan->reader->writer, &scan->init);
+    scan->init.thread_id = 0;
+}
+
+static void read_profiler_overhead(void *context, const struct row *row)
+{
+    struct overhead_scan *scan = context;
+    const char *name = nsys_string(scan->reader, row, OVERHEAD_NAME);
+    int kind = overhead_kind_named(name);
+
+    if (!nsys_accept(scan->reader, row))
+        return;
+    struct span_row span = span_in(scan->reader, row, kind < 0 ? SPAN_TRACER : kind);
+    if (name && strcmp(name, INIT_BEGINS) == 0) {
+        add_pending_init(scan);
+        scan->init = span;
+        scan->init.kind = SPAN_DRIVER_INIT;
+        scan->init.name = "cuInit, including the profiler's own start-up";
+        return;
+    }
+    if (name && strcmp(name, INIT_HAS_ENDED) == 0 && span.thread_id == scan->init.thread_id) {
+        int64_t tail_ns = span.start_ns - scan->init.end_ns;
+        scan->init.end_ns += bounded(tail_ns, LONGEST_INIT_TAIL_NS);
+        add_pending_init(scan);
+    }
+    writer_add_span(scan->reader->writer, &span);
+}
+
+void nsys_read_overhead(struct nsys_reader *reader)
+{
+    struct overhead_scan scan = {.reader = reader};
+
+    database_scan(reader->database, "CUPTI_ACTIVITY_KIND_OVERHEAD", OVERHEAD_COLUMNS, NULL,
+                  read_cupti_overhead, reader);
+    database_scan(reader->database, "PROFILER_OVERHEAD", OVERHEAD_COLUMNS, "3, 1",
+                  read_profiler_overhead, &scan);
+    add_pending_init(&scan);
+}

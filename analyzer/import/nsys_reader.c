@@ -1,0 +1,75 @@
+#include "import/nsys_reader.h"
+
+#include "base/text.h"
+
+/* CUPTI's zero, once nsys has subtracted the session's start, lies far before the session. */
+#define SHIFTED_ZERO_NS (-3600 * SECONDS)
+
+const char *nsys_string(const struct nsys_reader *reader, const struct row *row, int column)
+{
+    uint32_t index = intern_find(&reader->string_ids, &row->values[column], sizeof(int64_t));
+
+    return index && row->present[column] ? reader->strings.items[index - 1] : NULL;
+}
+
+struct nsys_process *nsys_find_process(const struct nsys_reader *reader, int64_t global_id)
+{
+    int64_t key = global_id & ~GLOBAL_ID_MASK;
+    uint32_t index = intern_find(&reader->process_keys, &key, sizeof(key));
+
+    return index ? &reader->processes.items[index - 1] : NULL;
+}
+
+struct nsys_process *nsys_process(struct nsys_reader *reader, int64_t global_id)
+{
+    int64_t key = global_id & ~GLOBAL_ID_MASK;
+    bool added;
+    uint32_t index = intern_add(&reader->process_keys, &key, sizeof(key), &added);
+
+    if (added) {
+        int64_t pid = (int64_t)((uint64_t)key >> GLOBAL_ID_BITS) & GLOBAL_ID_MASK;
+        int64_t id = writer_add_process(
+            reader->writer,
+            &(struct process_row){.pid = pid, .name = "unknown", .rank = -1, .exit_status = -1});
+        vec_push(&reader->processes, (struct nsys_process){.id = id, .pid = pid, .rank = -1});
+    }
+    return &reader->processes.items[index - 1];
+}
+
+int64_t nsys_thread(struct nsys_reader *reader, int64_t global_id)
+{
+    bool added;
+    uint32_t index = intern_add(&reader->thread_keys, &global_id, sizeof(global_id), &added);
+
+    if (added) {
+        int64_t process_id = nsys_process(reader, global_id)->id;
+        vec_push(&reader->thread_ids,
+                 writer_thread(reader->writer, process_id, global_id & GLOBAL_ID_MASK));
+    }
+    return reader->thread_ids.items[index - 1];
+}
+
+bool nsys_accept_times(struct nsys_reader *reader, int64_t global_id, bool present,
+                       int64_t start_ns, int64_t end_ns)
+{
+    if (!present || !times_are_possible(start_ns, end_ns)) {
+        reader->losses.malformed++;
+        return false;
+    }
+    /* What began before the session was not recorded until it did. */
+    extent_add(&nsys_process(reader, global_id)->recorded, start_ns > 0 ? start_ns : 0,
+               end_ns > 0 ? end_ns : 0);
+    return true;
+}
+
+bool nsys_accept(struct nsys_reader *reader, const struct row *row)
+{
+    int64_t start_ns = row->values[COLUMN_START], end_ns = row->values[COLUMN_END];
+    bool present = row->present[COLUMN_START] && row->present[COLUMN_END];
+
+    if (present && (end_ns == 0 || start_ns < SHIFTED_ZERO_NS)) {
+        reader->losses.zero_timestamps++;
+        return false;
+    }
+    return nsys_accept_times(reader, row->values[COLUMN_GLOBAL_ID], present, start_ns, end_ns);
+}

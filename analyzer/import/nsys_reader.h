@@ -1,0 +1,66 @@
+/* What the parts of the Nsight Systems importer share. */
+#ifndef COLDSPOT_IMPORT_NSYS_READER_H
+#define COLDSPOT_IMPORT_NSYS_READER_H
+
+#include "base/intern.h"
+#include "import/database.h"
+#include "import/records.h"
+
+/* A global id holds the thread in its low 24 bits, the process in the next 24, then the machine. */
+#define GLOBAL_ID_BITS 24
+#define GLOBAL_ID_MASK ((INT64_C(1) << GLOBAL_ID_BITS) - 1)
+
+struct nsys_process {
+    int64_t id, pid, rank;
+    char *name;
+    struct extent recorded; /* by CUDA, NVTX and the profiler's own records */
+    struct extent sampled;
+    bool uses_cuda, has_cpu_samples, has_waits;
+    uint64_t devices; /* a bit for each that it used */
+};
+
+struct nsys_reader {
+    struct database *database;
+    struct writer *writer;
+    struct losses losses;
+    struct intern string_ids, process_keys, thread_keys;
+    VEC(char *) strings;                /* in the order of string_ids */
+    VEC(struct nsys_process) processes; /* in the order of process_keys */
+    VEC(int64_t) thread_ids;            /* in the order of thread_keys */
+};
+
+/* An entry of StringIds, named by a column, or NULL. */
+const char *nsys_string(const struct nsys_reader *reader, const struct row *row, int column);
+
+/* The process of a global id, added if it is new. Adding another moves it. */
+struct nsys_process *nsys_process(struct nsys_reader *reader, int64_t global_id);
+
+/* Returns NULL for a process without records. nsys lists every process on the machine. */
+struct nsys_process *nsys_find_process(const struct nsys_reader *reader, int64_t global_id);
+
+/* The id of a global id's thread in our trace, added if it is new. */
+int64_t nsys_thread(struct nsys_reader *reader, int64_t global_id);
+
+/* Most scans begin with these columns. */
+enum {
+    COLUMN_START,
+    COLUMN_END,
+    COLUMN_GLOBAL_ID,
+    COLUMN_OWN /* the first of the table's own */
+};
+
+/* Checks a row's times and adds them to its process's stretch, or counts the row as lost. */
+bool nsys_accept_times(struct nsys_reader *reader, int64_t global_id, bool present,
+                       int64_t start_ns, int64_t end_ns);
+
+/* The same, for a row that begins with the columns above. */
+bool nsys_accept(struct nsys_reader *reader, const struct row *row);
+
+/* The parts, in the order in which they must run. */
+void nsys_read_cuda(struct nsys_reader *reader);
+void nsys_read_overhead(struct nsys_reader *reader);
+void nsys_read_nvtx(struct nsys_reader *reader);
+void nsys_read_samples(struct nsys_reader *reader);
+void nsys_read_names(struct nsys_reader *reader);
+
+#endif

@@ -1,0 +1,234 @@
+/* CPU samples and blocking OS calls from a Nsight Systems export, as samples that never overlap. */
+#include "import/nsys_reader.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define USUAL_PERIOD_NS MILLISECONDS          /* nsys's default rate */
+#define LONGEST_PERIOD_NS (10 * MILLISECONDS) /* its lowest */
+
+struct pending_sample {
+    int64_t global_id, start_ns, end_ns, frame_id;
+    enum thread_state state;
+};
+
+struct sample_scan {
+    struct nsys_reader *reader;
+    struct intern chain_ids;
+    VEC(int64_t) chain_frames; /* the innermost frame of each, in the order of chain_ids */
+    VEC(struct pending_sample) samples;
+};
+
+/* Returns -1 for a call that does not wait. */
+static int state_during(const char *call)
+{
+    static const struct {
+        const char *prefix;
+        enum thread_state state;
+    } waits[] = {
+        {"nanosleep", STATE_SLEEP},
+        {"clock_nanosleep", STATE_SLEEP},
+        {"usleep", STATE_SLEEP},
+        {"sleep", STATE_SLEEP},
+        {"futex", STATE_LOCK},
+        {"flock", STATE_LOCK},
+        {"pthread_cond_wait", STATE_LOCK},
+        {"pthread_cond_timedwait", STATE_LOCK},
+        {"pthread_cond_clockwait", STATE_LOCK},
+        {"pthread_mutex_lock", STATE_LOCK},
+        {"pthread_rwlock_", STATE_LOCK},
+        {"pthread_barrier_wait", STATE_LOCK},
+        {"pthread_join", STATE_LOCK},
+        {"sem_wait", STATE_LOCK},
+        {"sem_timedwait", STATE_LOCK},
+        {"sem_clockwait", STATE_LOCK},
+        {"wait", STATE_CHILD},
+        {"system", STATE_CHILD},
+        {"pclose", STATE_CHILD},
+        {"poll", STATE_POLL},
+        {"ppoll", STATE_POLL},
+        {"epoll_wait", STATE_POLL},
+        {"epoll_pwait", STATE_POLL},
+        {"select", STATE_POLL},
+        {"pselect", STATE_POLL},
+        {"accept", STATE_POLL},
+        {"connect", STATE_POLL},
+        {"recv", STATE_POLL},
+        {"ioctl", STATE_DRIVER},
+        {"pread", STATE_DISK},
+        {"fread", STATE_DISK},
+        {"read", STATE_BLOCKED}, /* a file, or a pipe: nsys does not say */
+    };
+
+    for (size_t i = 0; call && i < ARRAY_LENGTH(waits); i++)
+        if (call[0] == waits[i].prefix[0] && text_starts_with(call, waits[i].prefix))
+            return (int)waits[i].state;
+    return -1;
+}
+
+/* Rows come chain by chain, the outermost frame first. */
+static void read_frame(void *context, const struct row *row)
+{
+    enum {
+        CHAIN,
+        DEPTH,
+        SYMBOL,
+        MODULE,
+        UNRESOLVED,
+        SPECIAL
+    };
+    struct sample_scan *scan = context;
+    const char *library = nsys_string(scan->reader, row, MODULE);
+    const char *symbol = row->values[UNRESOLVED] ? NULL : nsys_string(scan->reader, row, SYMBOL);
+    bool added;
+    uint32_t chain = intern_add(&scan->chain_ids, &row->values[CHAIN], sizeof(int64_t), &added);
+
+    if (added)
+        vec_push(&scan->chain_frames, 0);
+    if (row->values[SPECIAL] || (!library && !symbol))
+        return;
+    /* Folders would show people's home directories. */
+    if (library && strrchr(library, '/'))
+        library = strrchr(library, '/') + 1;
+    int64_t *frame_id = &scan->chain_frames.items[chain - 1];
+    *frame_id = writer_frame(scan->reader->writer, *frame_id, library, symbol);
+}
+
+static void read_chains(struct sample_scan *scan, const char *table)
+{
+    intern_free(&scan->chain_ids);
+    scan->chain_frames.count = 0;
+    database_scan(scan->reader->database, table,
+                  "id stackDepth symbol module unresolved specialEntry", "1, 2 DESC", read_frame,
+                  scan);
+}
+
+static int64_t chain_in(const struct sample_scan *scan, const struct row *row, int column)
+{
+    uint32_t chain = intern_find(&scan->chain_ids, &row->values[column], sizeof(int64_t));
+
+    return chain && row->present[column] ? scan->chain_frames.items[chain - 1] : 0;
+}
+
+static bool keep(struct sample_scan *scan, const struct row *row, int state, int64_t frame_id)
+{
+    struct pending_sample sample = {row->values[COLUMN_GLOBAL_ID], row->values[COLUMN_START],
+                                    row->values[COLUMN_END], frame_id, (enum thread_state)state};
+
+    if (!row->present[COLUMN_START] || !times_are_possible(sample.start_ns, sample.end_ns))
+        return false;
+    vec_push(&scan->samples, sample);
+    return true;
+}
+
+static void read_wait(void *context, const struct row *row)
+{
+    enum {
+        NAME = COLUMN_OWN,
+        CHAIN
+    };
+    struct sample_scan *scan = context;
+    const char *call = nsys_string(scan->reader, row, NAME);
+    int state = state_during(call);
+
+    if (state < 0)
+        return;
+    int64_t frame_id = chain_in(scan, row, CHAIN);
+    if (!frame_id)
+        frame_id = writer_frame(scan->reader->writer, 0, NULL, call);
+    if (keep(scan, row, state, frame_id))
+        nsys_process(scan->reader, row->values[COLUMN_GLOBAL_ID])->has_waits = true;
+}
+
+static void read_cpu_sample(void *context, const struct row *row)
+{
+    enum {
+        CHAIN = COLUMN_OWN,
+        CYCLES
+    };
+    struct sample_scan *scan = context;
+    struct nsys_process *process = nsys_find_process(scan->reader, row->values[COLUMN_GLOBAL_ID]);
+
+    /* A row without cycles is a backtrace taken at a context switch. */
+    if (process && (row->values[CYCLES] || !row->present[CYCLES]) &&
+        keep(scan, row, STATE_RUNNING, chain_in(scan, row, CHAIN)))
+        process->has_cpu_samples = true;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    const struct pending_sample *a = left, *b = right;
+
+    if (a->global_id != b->global_id)
+        return COMPARE(a->global_id, b->global_id);
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns)
+                                      : COMPARE(b->end_ns, a->end_ns);
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* The median time between two CPU samples of a running thread. */
+static int64_t sampling_period(const struct sample_scan *scan)
+{
+    VEC(int64_t) gaps = {0};
+
+    for (size_t i = 1; i < scan->samples.count; i++) {
+        const struct pending_sample *sample = &scan->samples.items[i], *before = sample - 1;
+        int64_t gap_ns = sample->start_ns - before->start_ns;
+        if (sample->global_id == before->global_id && sample->state == STATE_RUNNING &&
+            before->state == STATE_RUNNING && bounded(gap_ns, LONGEST_PERIOD_NS))
+            vec_push(&gaps, gap_ns);
+    }
+    vec_sort(&gaps, compare_gaps);
+    int64_t period_ns = gaps.count ? gaps.items[gaps.count / 2] : USUAL_PERIOD_NS;
+    vec_free(&gaps);
+    return period_ns;
+}
+
+/* A CPU sample lasts one period, or until the next sample. Whatever lies inside a wait is dropped.
+ */
+static void write_samples(struct sample_scan *scan)
+{
+    int64_t period_ns = sampling_period(scan), reached_ns = 0;
+
+    vec_for_each (sample, &scan->samples) {
+        bool last = sample == vec_last(&scan->samples) || sample[1].global_id != sample->global_id;
+        if (sample->state == STATE_RUNNING && sample->start_ns >= reached_ns) {
+            sample->end_ns = sample->start_ns + period_ns;
+            if (!last && sample[1].start_ns < sample->end_ns)
+                sample->end_ns = sample[1].start_ns;
+        }
+        int64_t start_ns = sample->start_ns > reached_ns ? sample->start_ns : reached_ns;
+        if (sample->end_ns > start_ns) {
+            writer_add_sample(scan->reader->writer, nsys_thread(scan->reader, sample->global_id),
+                              start_ns, sample->end_ns, sample->state, sample->frame_id);
+            extent_add(&nsys_process(scan->reader, sample->global_id)->sampled, start_ns,
+                       sample->end_ns);
+            reached_ns = sample->end_ns;
+        }
+        if (last)
+            reached_ns = 0;
+    }
+}
+
+void nsys_read_samples(struct nsys_reader *reader)
+{
+    struct sample_scan scan = {.reader = reader};
+
+    read_chains(&scan, "OSRT_CALLCHAINS");
+    database_scan(reader->database, "OSRT_API", "start end globalTid nameId callchainId", NULL,
+                  read_wait, &scan);
+    read_chains(&scan, "SAMPLING_CALLCHAINS");
+    database_scan(reader->database, "COMPOSITE_EVENTS", "start start globalTid id cpuCycles", NULL,
+                  read_cpu_sample, &scan);
+    vec_sort(&scan.samples, compare_samples);
+    write_samples(&scan);
+
+    vec_free(&scan.samples);
+    vec_free(&scan.chain_frames);
+    intern_free(&scan.chain_ids);
+}

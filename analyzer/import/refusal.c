@@ -1,0 +1,105 @@
+#include "import/refusal.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define NSYS_REPORT_MAGIC "NVIDIA Tegra Profiler Report"
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%"
+
+static bool begins_with(const struct source *source, const char *magic)
+{
+    return source->head_size >= strlen(magic) && memcmp(source->head, magic, strlen(magic)) == 0;
+}
+
+/* Removes the suffix from the path, if it has it. */
+static bool cut_suffix(char *path, const char *suffix)
+{
+    char *dot = strrchr(path, '.');
+
+    if (!dot || strcmp(dot, suffix) != 0)
+        return false;
+    *dot = '\0';
+    return true;
+}
+
+/* Appends a space and STEM + SUFFIX as one shell word that no command takes for an option. */
+static void append_path(char **command, const char *stem, const char *suffix)
+{
+    const char *quote = stem[strspn(stem, SHELL_SAFE)] ? "'" : "";
+
+    text_append(command, " %s%s", quote, stem[0] == '-' ? "./" : "");
+    for (const char *at = stem; *at; at++)
+        text_append(command, *at == '\'' ? "'\\'%c" : "%c", *at);
+    text_append(command, "%s%s", suffix, quote);
+}
+
+static int explain_nsys_report(const struct source *source, const char *stem, const char *suffix)
+{
+    char *commands = NULL;
+
+    if (source->gzipped) {
+        text_append(&commands, "\n  gunzip --keep");
+        append_path(&commands, source->path, "");
+    }
+    if (strcmp(suffix, ".qdstrm") == 0) {
+        text_append(&commands, "\n  QdstrmImporter --input-file");
+        append_path(&commands, stem, suffix);
+        suffix = ".nsys-rep";
+    }
+    text_append(&commands, "\n  nsys export --type sqlite --output");
+    append_path(&commands, stem, ".sqlite");
+    append_path(&commands, stem, suffix);
+    error_record("%s: is a Nsight Systems report, which only nsys can read. Export it, and give "
+                 "coldspot the .sqlite file:%s",
+                 source->path, commands);
+    free(commands);
+    return -1;
+}
+
+static int explain_other(const struct source *source)
+{
+    static const struct {
+        const char *magic, *what;
+    } formats[] = {
+        {"PK\x03\x04", "a zip archive; unpack it first"},
+        {"\x28\xB5\x2F\xFD", "compressed with zstd; unpack it first"},
+        {"\xFD\x37zXZ", "compressed with xz; unpack it first"},
+        {"BZh", "compressed with bzip2; unpack it first"},
+        {"\x1F\x8B", "gzipped twice; unpack it once first"},
+        {"NVR", "a Nsight Compute report, which has no timeline; record the program with "
+                "`coldspot run`"},
+        {"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(formats); i++)
+        if (begins_with(source, formats[i].magic))
+            return error_set("%s: is %s", source->path, formats[i].what);
+    return error_set("%s: is not a coldspot trace, a Nsight Systems SQLite export or a PyTorch "
+                     "profiler's JSON trace",
+                     source->path);
+}
+
+int refusal_explain(const struct source *source)
+{
+    static const char *const report_suffixes[] = {".nsys-rep", ".qdrep", ".qdstrm"};
+    const char *suffix = "";
+
+    if (!source->head_size)
+        return error_set("%s: is %s", source->path, source->cut_short ? "cut short" : "empty");
+
+    char *stem = xstrdup(source->path);
+    if (source->gzipped)
+        cut_suffix(stem, ".gz");
+    for (size_t i = 0; i < ARRAY_LENGTH(report_suffixes) && !*suffix; i++)
+        if (cut_suffix(stem, report_suffixes[i]))
+            suffix = report_suffixes[i];
+    int rc = *suffix || begins_with(source, NSYS_REPORT_MAGIC)
+                 ? explain_nsys_report(source, stem, suffix)
+                 : explain_other(source);
+    free(stem);
+    return rc;
+}

@@ -1,0 +1,34 @@
+/* The bytes of a file or pipe, unpacked if it is gzipped. */
+#ifndef COLDSPOT_IMPORT_SOURCE_H
+#define COLDSPOT_IMPORT_SOURCE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <zlib.h>
+
+struct source {
+    const char *path;
+    char head[512]; /* the first bytes, to recognise the format by; source_read() gives them too */
+    size_t head_size, head_given;
+    int64_t file_size; /* 0 for a pipe */
+    bool gzipped;
+    bool cut_short; /* the gzip stream ended before its trailer */
+    gzFile file;
+};
+
+/* Call source_close() whether or not it succeeds. */
+int source_open(struct source *source, const char *path);
+
+/* Returns the number of bytes read, 0 at the end, or -1. Shows progress on a terminal. */
+ssize_t source_read(struct source *source, void *buffer, size_t size);
+
+void source_close(struct source *source);
+
+/*
+ * Creates a private file in the folder for large temporary files, and returns its descriptor or -1.
+ * The caller removes the file and frees *path.
+ */
+int scratch_create(char **path);
+
+#endif
