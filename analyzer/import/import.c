@@ -5,20 +5,7 @@
 #include "import/kineto.h"
 #include "import/nsys.h"
 #include "import/refusal.h"
-
-#define COLDSPOT_APPLICATION_ID 0x434F4C44
-
-static int copy_own_trace(struct database *database, sqlite3 *into)
-{
-    sqlite3_backup *backup = sqlite3_backup_init(into, "main", database->db, "main");
-
-    if (backup) {
-        sqlite3_backup_step(backup, -1);
-        if (sqlite3_backup_finish(backup) == SQLITE_OK)
-            return 0;
-    }
-    return error_set("%s: cannot unpack this trace: %s", database->path, sqlite3_errmsg(into));
-}
+#include "store/schema.h"
 
 /* Reads the database if there is one, else the source as JSON. */
 static int convert(struct source *source, struct database *database, sqlite3 *into)
@@ -40,10 +27,8 @@ static int import_database(struct source *source, sqlite3 *into)
 
     if (rc < 0)
         goto done;
-    if (database_application_id(source) == COLDSPOT_APPLICATION_ID)
-        rc = source->gzipped || !source->file_size
-                 ? copy_own_trace(&database, into)
-                 : error_set("%s: is a coldspot trace already", source->path);
+    if (database_application_id(source) == SCHEMA_APPLICATION_ID)
+        rc = error_set("%s: is a coldspot trace, which must be read from a file", source->path);
     else if (database_has_table(&database, "StringTable"))
         rc = error_set("%s: is an nvprof profile, which coldspot does not read; record the program "
                        "with `coldspot run` or `nsys profile`",

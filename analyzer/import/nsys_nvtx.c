@@ -1,13 +1,14 @@
 /* NVTX ranges and marks, and cuDNN and cuBLAS calls, from a Nsight Systems export. */
 #include "import/nsys_reader.h"
 
-#define NVTX_COLUMNS "start end globalTid eventType text textId domainId"
+#define NVTX_COLUMNS "start end globalTid eventType text textId domainId endGlobalTid"
 
 enum {
     NVTX_TYPE = COLUMN_OWN,
     NVTX_TEXT,
     NVTX_TEXT_ID,
-    NVTX_DOMAIN
+    NVTX_DOMAIN,
+    NVTX_END_THREAD
 };
 
 /* From nsys's ENUM_NSYS_EVENT_TYPE. NVTXT events were merged in from a text file. */
@@ -25,16 +26,11 @@ struct domain_key {
     int64_t process, domain;
 };
 
-struct unclosed_range {
-    struct span_row span; /* owns its name */
-    int64_t global_id;
-};
-
 struct nvtx_scan {
     struct nsys_reader *reader;
     struct intern domain_keys;
     VEC(char *) domain_names;
-    VEC(struct unclosed_range) unclosed;
+    int64_t latest_ns; /* where nsys's own reports end a range that was never closed */
 };
 
 static char *copy_event_text(const struct nsys_reader *reader, const struct row *row)
@@ -50,31 +46,37 @@ static struct domain_key domain_key_in(const struct row *row)
                                row->values[NVTX_DOMAIN]};
 }
 
-static void read_domain(void *context, const struct row *row)
+static void survey_event(void *context, const struct row *row)
 {
     struct nvtx_scan *scan = context;
     struct domain_key key = domain_key_in(row);
     bool added = false;
 
+    for (int column = COLUMN_START; column <= COLUMN_END; column++)
+        if (bounded(row->values[column], LATEST_TIME_NS) > scan->latest_ns)
+            scan->latest_ns = row->values[column];
     if (row->values[NVTX_TYPE] == EVENT_DOMAIN_NAME)
         intern_add(&scan->domain_keys, &key, sizeof(key), &added);
     if (added)
         vec_push(&scan->domain_names, copy_event_text(scan->reader, row));
 }
 
-static void add_range(struct writer *writer, const struct span_row *range)
+/* As an nvtx span's value: 0 push and pop, 1 start and end, 2 ended on another thread. */
+static int64_t style_of(const struct row *row)
 {
-    writer_add_span(writer, range);
-    annotation_add_meaning(writer, range);
+    int64_t type = row->values[NVTX_TYPE];
+
+    if (type != EVENT_START_END && type != EVENT_NVTXT_START_END)
+        return 0;
+    return row->present[NVTX_END_THREAD] ? 2 : 1;
 }
 
 static void read_range(struct nvtx_scan *scan, const struct row *row, bool is_mark)
 {
     struct nsys_reader *reader = scan->reader;
-    int64_t type = row->values[NVTX_TYPE], global_id = row->values[COLUMN_GLOBAL_ID];
-    int64_t start_ns = row->values[COLUMN_START];
-    bool closed = !is_mark && row->present[COLUMN_END];
-    int64_t end_ns = closed ? row->values[COLUMN_END] : start_ns;
+    int64_t global_id = row->values[COLUMN_GLOBAL_ID], start_ns = row->values[COLUMN_START];
+    bool unclosed = !is_mark && !row->present[COLUMN_END];
+    int64_t end_ns = unclosed ? scan->latest_ns : row->values[is_mark ? COLUMN_START : COLUMN_END];
 
     if (!nsys_accept_times(reader, global_id, row->present[COLUMN_START], start_ns, end_ns))
         return;
@@ -88,13 +90,11 @@ static void read_range(struct nvtx_scan *scan, const struct row *row, bool is_ma
                             .kind = SPAN_NVTX,
                             .name = text,
                             .detail = domain ? scan->domain_names.items[domain - 1] : NULL,
-                            .value = type == EVENT_START_END || type == EVENT_NVTXT_START_END};
-    if (is_mark || closed) {
-        add_range(reader->writer, &span);
-        free(text);
-    } else {
-        vec_push(&scan->unclosed, (struct unclosed_range){span, global_id});
-    }
+                            .outcome = unclosed ? "unclosed" : NULL,
+                            .value = style_of(row)};
+    writer_add_span(reader->writer, &span);
+    annotation_add_meaning(reader->writer, &span);
+    free(text);
 }
 
 static void read_event(void *context, const struct row *row)
@@ -131,19 +131,11 @@ void nsys_read_nvtx(struct nsys_reader *reader)
 
     database_scan(database, "CUDNN_EVENTS", call_columns, NULL, read_library_call, reader);
     database_scan(database, "CUBLAS_EVENTS", call_columns, NULL, read_library_call, reader);
-    database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, read_domain, &scan);
+    database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, survey_event, &scan);
     database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, read_event, &scan);
 
-    /* A range that was still open lasts as long as its process was recorded. */
-    vec_for_each (range, &scan.unclosed) {
-        range->span.end_ns = nsys_process(reader, range->global_id)->recorded.end_ns;
-        range->span.outcome = "unclosed";
-        add_range(reader->writer, &range->span);
-        free((char *)range->span.name);
-    }
     vec_for_each (name, &scan.domain_names)
         free(*name);
-    vec_free(&scan.unclosed);
     vec_free(&scan.domain_names);
     intern_free(&scan.domain_keys);
 }
