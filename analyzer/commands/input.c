@@ -7,7 +7,6 @@
 #include "store/trace.h"
 
 /* Until these stages exist. A weak name pulls nothing from an archive, so each line must go. */
-#pragma weak import_file
 #pragma weak analysis_run
 #pragma weak analysis_free
 
