@@ -21,6 +21,7 @@
 /* Offsets in the file's header. */
 enum {
     HEADER_PAGE_SIZE = 16,
+    HEADER_JOURNAL_MODES = 18, /* two bytes: 1 for a rollback journal, 2 for WAL */
     HEADER_CHANGE_COUNT = 24,
     HEADER_PAGE_COUNT = 28,
     HEADER_APPLICATION_ID = 68,
@@ -68,14 +69,13 @@ static int fail(struct database *database)
     return -1;
 }
 
-/* As immutable, SQLite takes no locks and makes no journal or WAL files. */
-static int open_immutable(struct database *database, const char *path)
+static int open_read_only(struct database *database, const char *path, const char *parameters)
 {
     char *uri = xstrdup("file:");
 
     for (const unsigned char *at = (const unsigned char *)path; *at; at++)
         text_append(&uri, isalnum(*at) ? "%c" : "%%%02X", *at);
-    text_append(&uri, "?immutable=1");
+    text_append(&uri, "?%s", parameters);
     int status = sqlite3_open_v2(
         uri, &database->db, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
     free(uri);
@@ -107,7 +107,7 @@ static int open_unpacked(struct database *database, struct source *source)
 
     if (fd < 0)
         return error_set("%s: %s", source->path, error_message());
-    int rc = open_immutable(database, path);
+    int rc = open_read_only(database, path, "nolock=1");
     unlink(path);
     free(path);
 
@@ -116,6 +116,7 @@ static int open_unpacked(struct database *database, struct source *source)
         close(fd);
         return error_set("%s: %s", source->path, strerror(errno));
     }
+    memset(source->head + HEADER_JOURNAL_MODES, 1, 2); /* a nameless file can have no WAL */
     if (rc == 0)
         rc = copy_out(database, source, copy);
     fclose(copy);
@@ -137,7 +138,8 @@ int database_open(struct database *database, struct source *source)
             return -1;
     } else {
         database->size = source->file_size;
-        if (open_immutable(database, source->path) < 0)
+        /* As immutable, it gets no locks, and no journal or WAL file beside it. */
+        if (open_read_only(database, source->path, "immutable=1") < 0)
             return -1;
     }
     /* Tables lie one after another, so a part of the file would hold calls without kernels. */
