@@ -20,7 +20,7 @@ static const struct command commands[] = {
 
     {"report", NULL, "Explain a trace, as text, JSON or HTML"},
 
-    {"stats", NULL, "Summarise calls, kernels, copies and more"},
+    {"stats", command_stats, "Summarise calls, kernels, copies and more"},
 
     {"sql", command_sql, "Query a trace"},
 
@@ -32,7 +32,7 @@ static const struct command commands[] = {
 
     {"import", NULL, "Convert an Nsight Systems or PyTorch trace"},
 
-    {"export", NULL, "Write a trace as JSON for Perfetto"},
+    {"export", command_export, "Write a trace as JSON for Perfetto"},
 
     {"doctor", NULL, "Say whether this machine can trace, and if not, why"},
 

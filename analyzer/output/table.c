@@ -103,6 +103,12 @@ void table_column(struct table *table, const char *heading)
     vec_push(&table->columns, column);
 }
 
+void table_columns(struct table *table, const char *const *headings)
+{
+    for (; *headings; headings++)
+        table_column(table, *headings);
+}
+
 static void print_repeated(FILE *out, char character, size_t count)
 {
     while (count-- > 0)

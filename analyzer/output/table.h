@@ -30,6 +30,10 @@ void table_limit_width(struct table *table, size_t characters);
 
 void table_column(struct table *table, const char *heading);
 
+/* Several at once: `TABLE_COLUMNS(table, "Count", "Name");` */
+#define TABLE_COLUMNS(table, ...) table_columns(table, (const char *const[]){__VA_ARGS__, NULL})
+void table_columns(struct table *table, const char *const *headings);
+
 /* NULL gives an empty cell, which is null in JSON. */
 void table_text(struct table *table, const char *text);
 void table_integer(struct table *table, int64_t value);

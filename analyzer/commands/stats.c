@@ -1,0 +1,252 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "commands/commands.h"
+#include "commands/input.h"
+#include "output/coverage.h"
+#include "output/stats/reports.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#define NAME_WIDTH 100
+
+struct options {
+    const char *path, *step_prefix;
+    VEC(const struct stats_report *) reports;
+    enum table_format format;
+    int64_t step;
+    bool help;
+};
+
+static void print_help(void)
+{
+    fputs("Usage: coldspot stats TRACE [OPTION...]\n"
+          "\n"
+          "Summarises a trace. Reports named as in `nsys stats` have its columns.\n"
+          "TRACE may also be an Nsight Systems SQLite export or a PyTorch profiler trace.\n"
+          "\n"
+          "Options:\n"
+          "  -r, --report NAME[,NAME...]  The reports to print (default: those marked *)\n"
+          "  -f, --format FORMAT          table (the default), csv or json\n"
+          "      --step STEP              Only this step: its number, or `startup`. Other text is\n"
+          "                               an NVTX prefix, as in `report`, and gives all its steps\n"
+          "      --step-prefix PREFIX     NVTX ranges that begin so are the steps\n"
+          "  -h, --help                   Show this help\n"
+          "\n"
+          "Reports:\n",
+          stdout);
+    for (const struct stats_report *report = stats_reports; report->name; report++)
+        printf("%c %-23s%s\n", report->by_default ? '*' : ' ', report->name, report->title);
+    fputs("\n"
+          "Examples:\n"
+          "  coldspot stats trace.db\n"
+          "  coldspot stats trace.db --report searches,compiles --step 0\n"
+          "  coldspot stats trace.db --step-prefix batch --step 3\n"
+          "  coldspot stats nsys.sqlite --report cuda_gpu_trace --format csv > gpu.csv\n",
+          stdout);
+}
+
+static int add_report(struct options *options, const char *name)
+{
+    const struct stats_report *report = stats_report_find(name);
+
+    if (!report)
+        return command_usage_error("stats", "unknown report '%s'", name);
+    vec_for_each (chosen, &options->reports)
+        if (*chosen == report)
+            return 0;
+    vec_push(&options->reports, report);
+    return 0;
+}
+
+static int add_reports(struct options *options, const char *list)
+{
+    char *copy = xstrdup(list), *rest = copy;
+    int rc = 0;
+
+    while (!rc && rest)
+        rc = add_report(options, strsep(&rest, ","));
+    free(copy);
+    return rc;
+}
+
+static int parse_step(struct options *options, const char *text)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+
+    if (strcmp(text, "startup") == 0) {
+        options->step = STEP_STARTUP;
+    } else if (*end) {
+        options->step_prefix = text;
+        options->step = options->step == SCOPE_WHOLE_TRACE ? SCOPE_EVERY_STEP : options->step;
+    } else if (*text && number >= STEP_STARTUP) {
+        options->step = number;
+    } else {
+        return command_usage_error("stats",
+                                   "--step takes a step's number, `startup` or an NVTX "
+                                   "prefix, not '%s'",
+                                   text);
+    }
+    return 0;
+}
+
+static int parse_option(struct options *options, char **argv, int option)
+{
+    switch (option) {
+    case 'r':
+        return add_reports(options, optarg);
+    case 'f':
+        return table_format_parse(optarg, &options->format);
+    case 's':
+        return parse_step(options, optarg);
+    case 'p':
+        options->step_prefix = optarg;
+        return 0;
+    case 'h':
+        options->help = true;
+        return 0;
+    default:
+        return command_option_error(argv, option);
+    }
+}
+
+static int parse_options(struct options *options, int argc, char **argv)
+{
+    static const struct option long_options[] = {
+        {"report", required_argument, NULL, 'r'}, {"format", required_argument, NULL, 'f'},
+        {"step", required_argument, NULL, 's'},   {"step-prefix", required_argument, NULL, 'p'},
+        {"help", no_argument, NULL, 'h'},         {0},
+    };
+
+    for (int option; (option = getopt_long(argc, argv, ":r:f:h", long_options, NULL)) != -1;)
+        if (parse_option(options, argv, option))
+            return -1;
+    if (options->help)
+        return 0;
+    if (optind != argc - 1)
+        return command_usage_error("stats", "stats takes one trace");
+    options->path = argv[optind];
+    if (options->reports.count)
+        return 0;
+    for (const struct stats_report *report = stats_reports; report->name; report++)
+        if (report->by_default)
+            vec_push(&options->reports, report);
+    return 0;
+}
+
+/* Most reports need only the records, and are faster without the attribution. */
+static int read_trace(struct input *input, const struct options *options)
+{
+    bool needs_analysis = options->step != SCOPE_WHOLE_TRACE || options->step_prefix;
+
+    vec_for_each (report, &options->reports)
+        needs_analysis |= (*report)->needs_analysis;
+    if (input_open(input, options->path))
+        return -1;
+    if (needs_analysis)
+        return input_analyse(input, options->step_prefix);
+    if (timeline_load(input->db, &input->timeline))
+        return error_set("%s: %s", options->path, error_message());
+    return 0;
+}
+
+static void describe_whole_graphs(char **text, const struct scope *scope)
+{
+    int64_t count = 0;
+
+    vec_for_each (part, &scope->parts)
+        vec_for_each (op, &part->process->gpu_ops)
+            count += gpu_op_is_whole_graph(op) && scope_holds(part, op->start_ns);
+    if (count)
+        text_append(text, "Left out: %s run%s of CUDA graphs whose kernels were not recorded.\n",
+                    text_count(count).text, text_plural(count));
+}
+
+static void print_coverage(const struct timeline *timeline, const struct scope *scope,
+                           enum table_format format)
+{
+    char *text = NULL;
+
+    coverage_describe_losses(&text, timeline, false);
+    vec_for_each (part, &scope->parts)
+        coverage_describe_detail(
+            &text, part->process,
+            (struct interval){part->times.items[0].start_ns, vec_last(&part->times)->end_ns});
+    describe_whole_graphs(&text, scope);
+    if (!text)
+        return;
+    if (format == TABLE_TEXT)
+        text_append(&text, "\n");
+    text_print_lines(format == TABLE_TEXT ? stdout : stderr, text);
+    free(text);
+}
+
+static void print_json_object(const struct options *options, const struct scope *scope)
+{
+    struct json *json = json_open(stdout, JSON_INDENTED);
+
+    json_begin_object(json, NULL);
+    vec_for_each (report, &options->reports) {
+        struct table *table = table_open_in_json(json, (*report)->name);
+        (*report)->print(scope, table);
+        table_close(table);
+    }
+    json_end_object(json);
+    json_close(json);
+}
+
+static void print_report(const struct stats_report *report, const struct scope *scope,
+                         enum table_format format)
+{
+    struct table *table = table_open(stdout, format);
+    bool bold = text_wants_colour(stdout);
+
+    if (format == TABLE_TEXT)
+        printf("%s%s%s (%s)\n\n", bold ? "\033[1m" : "", report->title, bold ? "\033[0m" : "",
+               report->name);
+    table_limit_width(table, NAME_WIDTH);
+    report->print(scope, table);
+    if (table_close(table) == 0 && format == TABLE_TEXT)
+        puts("None recorded.");
+}
+
+static void print_reports(const struct options *options, const struct scope *scope)
+{
+    if (options->format == TABLE_JSON && options->reports.count > 1) {
+        print_json_object(options, scope);
+        return;
+    }
+    for (size_t i = 0; i < options->reports.count; i++) {
+        if (i > 0)
+            putchar('\n');
+        print_report(options->reports.items[i], scope, options->format);
+    }
+}
+
+int command_stats(int argc, char **argv)
+{
+    struct options options = {.format = TABLE_TEXT, .step = SCOPE_WHOLE_TRACE};
+    struct input input = {0};
+    struct scope scope = {0};
+    int rc = parse_options(&options, argc, argv);
+
+    if (!rc && options.help)
+        print_help();
+    if (rc || options.help)
+        goto cleanup;
+    rc = read_trace(&input, &options);
+    if (rc)
+        goto cleanup;
+    if (scope_select(&scope, input.timeline, input.analysis, options.step)) {
+        rc = error_set("%s: %s", options.path, error_message());
+        goto cleanup;
+    }
+    print_coverage(input.timeline, &scope, options.format);
+    print_reports(&options, &scope);
+cleanup:
+    scope_free(&scope);
+    input_close(&input);
+    vec_free(&options.reports);
+    return rc;
+}

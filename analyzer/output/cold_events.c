@@ -1,0 +1,161 @@
+#include "output/cold_events.h"
+
+#include "output/lookup.h"
+
+/* Calls nest only shallowly, so one that encloses a span begins among the last few before it. */
+#define CALLS_SEARCHED_BACK 64
+
+struct collector {
+    struct cold_events *events;
+    const struct explanation *explanation;
+    struct intervals recorded;
+};
+
+static const struct call *call_around(const struct thread *thread, const struct span *span)
+{
+    size_t index = vec_first_from(&thread->calls, span->start_ns + 1);
+
+    for (int tried = 0; index > 0 && tried < CALLS_SEARCHED_BACK; tried++)
+        if (thread->calls.items[--index].end_ns >= span->end_ns)
+            return &thread->calls.items[index];
+    return NULL;
+}
+
+static struct cold_event *add_event(struct collector *collector, const struct thread *thread,
+                                    struct interval when, const char *kind)
+{
+    vec_push(collector->events, (struct cold_event){.start_ns = when.start_ns,
+                                                    .duration_ns = DURATION(&when),
+                                                    .explanation = collector->explanation,
+                                                    .thread = thread,
+                                                    .kind = kind,
+                                                    .name = "",
+                                                    .call = "",
+                                                    .outcome = "",
+                                                    .site = ""});
+    return vec_last(collector->events);
+}
+
+static struct cold_event *add_record(struct collector *collector, const struct thread *thread,
+                                     struct interval when, const char *kind)
+{
+    struct cold_event *event = add_event(collector, thread, when, kind);
+
+    event->recorded = true;
+    vec_push(&collector->recorded, when);
+    return event;
+}
+
+static struct cold_event *add_span(struct collector *collector, const struct thread *thread,
+                                   const struct span *span, const char *kind)
+{
+    struct cold_event *event = add_record(collector, thread, INTERVAL_OF(span), kind);
+    const struct call *call = call_around(thread, span);
+
+    event->name = span->kind == SPAN_COMPILE ? span->detail : span->name;
+    event->bytes = span->kind == SPAN_COMPILE ? 0 : span->value;
+    event->call = call ? call->name : "";
+    event->outcome = span->outcome;
+    event->site = span->site;
+    return event;
+}
+
+/* Lists what the ledger charges to `cause` away from every record, summed by step and label. */
+static void add_unrecorded(struct collector *collector, enum cause cause)
+{
+    size_t first = collector->events->count;
+    struct intern keys = {0};
+
+    intervals_merge(&collector->recorded);
+    vec_for_each (segment, &collector->explanation->segments) {
+        if (segment->part != cause ||
+            intervals_covered(&collector->recorded, segment->start_ns, segment->end_ns))
+            continue;
+        const void *key[] = {step_holding(collector->explanation, segment->start_ns),
+                             segment->label};
+        bool added;
+        uint32_t id = intern_add(&keys, key, sizeof(key), &added);
+        if (added)
+            add_event(collector, segment->thread, INTERVAL_OF(segment), "")->name = segment->label;
+        else
+            collector->events->items[first + id - 1].duration_ns += DURATION(segment);
+    }
+    intern_free(&keys);
+    vec_free(&collector->recorded);
+}
+
+static bool is_load(const struct span *span)
+{
+    return span->kind == SPAN_MODULE_LOAD || span->kind == SPAN_FUNCTION_LOAD;
+}
+
+/* An explicit load is one event, however many records CUPTI made inside the call. */
+static void add_load_call(struct collector *collector, const struct thread *thread,
+                          const struct call *call)
+{
+    struct cold_event *event = add_record(collector, thread, INTERVAL_OF(call), "module");
+
+    event->call = call->name;
+    for (size_t i = vec_first_from(&thread->spans, call->start_ns);
+         i < thread->spans.count && thread->spans.items[i].start_ns < call->end_ns; i++) {
+        const struct span *span = &thread->spans.items[i];
+        if (span->kind == SPAN_MODULE_LOAD) {
+            event->bytes = max64(event->bytes, span->value);
+            event->name = span->name;
+        }
+    }
+}
+
+static void add_thread_loads(struct collector *collector, const struct thread *thread)
+{
+    struct intervals explicit_loads = {0};
+
+    vec_for_each (call, &thread->calls) {
+        if (call->kind != CALL_MODULE_LOAD || intervals_contain(&explicit_loads, call->start_ns))
+            continue;
+        add_load_call(collector, thread, call);
+        intervals_add(&explicit_loads, call->start_ns, call->end_ns);
+    }
+    vec_for_each (span, &thread->spans)
+        if (is_load(span) && !intervals_contain(&explicit_loads, span->start_ns))
+            add_span(collector, thread, span,
+                     span->kind == SPAN_MODULE_LOAD ? "module" : "function");
+    vec_free(&explicit_loads);
+}
+
+void cold_events_add_loads(struct cold_events *events, const struct explanation *explanation)
+{
+    struct collector collector = {events, explanation};
+
+    vec_for_each (thread, &explanation->process->threads)
+        add_thread_loads(&collector, thread);
+    add_unrecorded(&collector, CAUSE_LAZY_LOADING);
+}
+
+void cold_events_add_compiles(struct cold_events *events, const struct explanation *explanation)
+{
+    struct collector collector = {events, explanation};
+
+    vec_for_each (thread, &explanation->process->threads) {
+        vec_for_each (span, &thread->spans) {
+            if (span->kind == SPAN_COMPILE)
+                add_span(&collector, thread, span, span->name);
+            else if (span->kind == SPAN_PTX_JIT)
+                add_span(&collector, thread, span, "ptx");
+        }
+    }
+    add_unrecorded(&collector, CAUSE_JIT);
+}
+
+static int compare_longest_first(const void *a, const void *b)
+{
+    const struct cold_event *left = a, *right = b;
+    int order = COMPARE(right->duration_ns, left->duration_ns);
+
+    return order ? order : COMPARE(left->start_ns, right->start_ns);
+}
+
+void cold_events_sort(struct cold_events *events)
+{
+    vec_sort(events, compare_longest_first);
+}

@@ -1,0 +1,34 @@
+/* A process's module loads and compiles, one by one, from whichever evidence the trace has. */
+#ifndef COLDSPOT_OUTPUT_COLD_EVENTS_H
+#define COLDSPOT_OUTPUT_COLD_EVENTS_H
+
+#include "causes/analysis.h"
+
+/* Text is never NULL. */
+struct cold_event {
+    int64_t start_ns;
+    int64_t duration_ns;
+    int64_t bytes; /* 0 if unknown */
+    const struct explanation *explanation;
+    const struct thread *thread; /* may be NULL */
+    const char *kind;            /* module or function; or the compiler */
+    const char *name;
+    const char *call;    /* the CUDA call that it happened in */
+    const char *outcome; /* hit or miss */
+    const char *site;
+    bool recorded; /* false: all that one step's ledger holds under this name without a record */
+};
+
+struct cold_events {
+    struct cold_event *items;
+    size_t count, capacity;
+};
+
+/* These append to `events`. */
+void cold_events_add_loads(struct cold_events *events, const struct explanation *explanation);
+void cold_events_add_compiles(struct cold_events *events, const struct explanation *explanation);
+
+/* Longest first. */
+void cold_events_sort(struct cold_events *events);
+
+#endif

@@ -1,0 +1,82 @@
+#include "output/coverage.h"
+
+#include "base/text.h"
+#include "output/labels.h"
+
+#include <string.h>
+
+#define STRETCHES_LISTED 4
+#define LOSSES_LISTED 12
+
+static void describe_notices(char **text, const struct timeline *timeline, bool with_blind_spots)
+{
+    struct intern seen = {0};
+
+    vec_for_each (notice, &timeline->notices) {
+        bool added;
+        if (notice->code == NOTICE_BLIND_SPOT && !with_blind_spots)
+            continue;
+        uint32_t id = intern_add(&seen, notice->message, strlen(notice->message), &added);
+        if (added && id <= LOSSES_LISTED)
+            text_append(text, "%.500s\n", notice->message);
+    }
+    if (seen.entries.count > LOSSES_LISTED)
+        text_append(text, "The table `notices` holds %zu more.\n",
+                    seen.entries.count - LOSSES_LISTED);
+    intern_free(&seen);
+}
+
+void coverage_describe_losses(char **text, const struct timeline *timeline, bool with_blind_spots)
+{
+    int64_t lost = timeline_lost_records(timeline);
+    int listed = 0;
+
+    if (lost)
+        text_append(text, "The trace is incomplete: it lost %s record%s.\n", text_count(lost).text,
+                    text_plural(lost));
+    else if (!timeline_is_complete(timeline))
+        text_append(text, "The trace is incomplete.\n");
+    vec_for_each (process, &timeline->processes)
+        if (process_is_cut_short(process) && listed++ < LOSSES_LISTED)
+            text_append(text, "The records of %s reach to %s.\n", label_process(process).text,
+                        text_duration(process->end_ns).text);
+    describe_notices(text, timeline, with_blind_spots);
+}
+
+static void describe_level(char **text, const struct process *process, struct interval within,
+                           enum detail_level level)
+{
+    static const char *const meanings[DETAIL_LEVEL_COUNT] = {
+        [DETAIL_FULL] = "everything is recorded",
+        [DETAIL_WATCH] = "launches, kernels and copies are not recorded",
+        [DETAIL_OFF] = "CUDA is not recorded",
+    };
+    int64_t count = 0, total_ns = 0;
+
+    vec_for_each (stretch, &process->stretches) {
+        if (stretch->level != level || !OVERLAP(stretch, &within))
+            continue;
+        if (count == 0)
+            text_append(text, "  %s (%s): ", detail_level_names[level], meanings[level]);
+        if (count < STRETCHES_LISTED)
+            text_append(text, "%s%.3f-%.3f s", count ? ", " : "",
+                        (double)max64(stretch->start_ns, within.start_ns) / SECONDS,
+                        (double)min64(stretch->end_ns, within.end_ns) / SECONDS);
+        count++;
+        total_ns += OVERLAP(stretch, &within);
+    }
+    if (count > STRETCHES_LISTED)
+        text_append(text, " and %s more, %s in all", text_count(count - STRETCHES_LISTED).text,
+                    text_duration(total_ns).text);
+    if (count)
+        text_append(text, "\n");
+}
+
+void coverage_describe_detail(char **text, const struct process *process, struct interval within)
+{
+    if (process_detail(process, within.start_ns, within.end_ns) == DETAIL_FULL)
+        return;
+    text_append(text, "Detail levels of %s:\n", label_process(process).text);
+    for (int level = 0; level < DETAIL_LEVEL_COUNT; level++)
+        describe_level(text, process, within, level);
+}

@@ -1,0 +1,54 @@
+#include "output/labels.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct label label_process(const struct process *process)
+{
+    struct label label;
+    char rank[32] = "";
+
+    if (process->rank >= 0)
+        snprintf(rank, sizeof(rank), "rank %" PRId64 ": ", process->rank);
+    snprintf(label.text, sizeof(label.text), "%s%.100s (pid %" PRId64 ")", rank,
+             *process->name ? process->name : "process", process->pid);
+    return label;
+}
+
+struct label label_thread(const struct thread *thread)
+{
+    struct label label;
+
+    snprintf(label.text, sizeof(label.text), "%.100s (tid %" PRId64 ")",
+             *thread->name ? thread->name : "thread", thread->tid);
+    return label;
+}
+
+struct label label_stream(const struct stream *stream)
+{
+    struct label label;
+
+    snprintf(label.text, sizeof(label.text), "GPU %" PRId64 " stream %" PRId64, stream->device,
+             stream->stream);
+    return label;
+}
+
+const char *label_gpu_shape(const struct gpu_shape *shape)
+{
+    static const char *const transfers[TRANSFER_KIND_COUNT] = {
+        [TRANSFER_OTHER] = "[CUDA memcpy Unknown]",
+        [TRANSFER_HOST_TO_DEVICE] = "[CUDA memcpy Host-to-Device]",
+        [TRANSFER_DEVICE_TO_HOST] = "[CUDA memcpy Device-to-Host]",
+        [TRANSFER_DEVICE_TO_DEVICE] = "[CUDA memcpy Device-to-Device]",
+        [TRANSFER_HOST_TO_HOST] = "[CUDA memcpy Host-to-Host]",
+        [TRANSFER_PEER_TO_PEER] = "[CUDA memcpy Peer-to-Peer]",
+        [TRANSFER_MEMSET] = "[CUDA memset]",
+    };
+
+    return shape->is_kernel ? shape->name : transfers[shape->transfer];
+}
+
+const char *label_span(const struct span *span)
+{
+    return *span->name ? span->name : span_kind_names[span->kind];
+}

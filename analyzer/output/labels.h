@@ -1,0 +1,28 @@
+/* What the statistics, the export and the HTML report call the things in a timeline. */
+#ifndef COLDSPOT_OUTPUT_LABELS_H
+#define COLDSPOT_OUTPUT_LABELS_H
+
+#include "timeline/timeline.h"
+
+/* Returned by value, like struct figure. Longer text is cut. */
+struct label {
+    char text[200];
+};
+
+struct label label_process(const struct process *process); /* "rank 1: python (pid 7)" */
+struct label label_thread(const struct thread *thread);    /* "python (tid 7)" */
+struct label label_stream(const struct stream *stream);    /* "GPU 0 stream 7" */
+
+/* A kernel's name, or a transfer's as Nsight Systems spells it: "[CUDA memset]". */
+const char *label_gpu_shape(const struct gpu_shape *shape);
+
+/* A span's name, or its kind if it has none. */
+const char *label_span(const struct span *span);
+
+/* Gives NULL for "", so that missing text becomes an empty cell or null. */
+static inline const char *label_or_null(const char *text)
+{
+    return text && *text ? text : NULL;
+}
+
+#endif

@@ -1,0 +1,74 @@
+/* A summary of the calls that allocate and free, with the sizes that the trace holds for them. */
+#include "output/stats/reports.h"
+#include "output/stats/summary.h"
+
+enum allocation_sum {
+    SUM_BYTES,
+    SUM_WITH_SIZE,
+    SUM_FAILED
+};
+
+/* The bytes that each correlation allocated or freed. */
+struct sizes {
+    struct intern correlations;
+    VEC(int64_t) bytes;
+};
+
+static struct sizes find_sizes(const struct process *process)
+{
+    struct sizes sizes = {0};
+
+    vec_for_each (event, &process->memory) {
+        if (!event->correlation)
+            continue;
+        uint32_t id =
+            intern_add(&sizes.correlations, &event->correlation, sizeof(event->correlation), NULL);
+        if (id > sizes.bytes.count)
+            vec_push(&sizes.bytes, 0);
+        sum_add(&sizes.bytes.items[id - 1], llabs(event->bytes));
+    }
+    return sizes;
+}
+
+static void add_call(struct summary *summary, const struct sizes *sizes, const struct call *call)
+{
+    struct group *group = summary_group(summary, (struct group_key){call->name});
+    uint32_t id = intern_find(&sizes->correlations, &call->correlation, sizeof(call->correlation));
+
+    series_add(&group->series[0], DURATION(call));
+    group->sums[SUM_FAILED] += call->result != 0;
+    if (id && id <= sizes->bytes.count) {
+        sum_add(&group->sums[SUM_BYTES], sizes->bytes.items[id - 1]);
+        group->sums[SUM_WITH_SIZE]++;
+    }
+}
+
+void stats_allocations(const struct scope *scope, struct table *table)
+{
+    struct summary summary = {0};
+
+    vec_for_each (part, &scope->parts) {
+        struct sizes sizes = find_sizes(part->process);
+        vec_for_each (thread, &part->process->threads)
+            vec_for_each (call, &thread->calls)
+                if (call_kind_manages_memory(call->kind) && scope_holds(part, call->start_ns))
+                    add_call(&summary, &sizes, call);
+        intern_free(&sizes.correlations);
+        vec_free(&sizes.bytes);
+    }
+
+    int64_t all_ns = summary_total(&summary);
+    series_add_time_columns(table, "Num Calls");
+    TABLE_COLUMNS(table, "Failed", "Total (MB)", "Name");
+    summary_sort_by_total(&summary);
+    vec_for_each (group, &summary.groups) {
+        series_print_time(table, &group->series[0], all_ns);
+        table_integer(table, group->sums[SUM_FAILED]);
+        if (group->sums[SUM_WITH_SIZE])
+            print_megabytes(table, (double)group->sums[SUM_BYTES]);
+        else
+            table_text(table, NULL);
+        table_text(table, group->key.name);
+    }
+    summary_free(&summary);
+}

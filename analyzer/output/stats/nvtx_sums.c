@@ -1,0 +1,215 @@
+/* Summaries of NVTX ranges: on the host, and projected onto the GPU work that they launched. */
+#include "output/stats/reports.h"
+#include "output/stats/summary.h"
+
+#include <string.h>
+
+/* The value of an NVTX span. */
+enum style {
+    STYLE_PUSH_POP,
+    STYLE_START_END,
+    STYLE_ACROSS_THREADS
+};
+
+/* A range, and the GPU work launched inside it. */
+struct projection {
+    const struct span *range;
+    struct interval on_gpu;
+    int64_t launches, level, children;
+};
+
+struct projections {
+    struct projection *items;
+    size_t count, capacity;
+};
+
+/* Where the work of one call ran. Empty (start after end) if the call launched none. */
+static const struct interval NO_WORK = {INT64_MAX, INT64_MIN};
+
+enum projection_sum {
+    SUM_RANGE_NS,
+    SUM_LAUNCHES,
+    SUM_LEVELS,
+    SUM_CHILDREN
+};
+
+/* As against a mark. */
+static bool is_range(const struct span *span)
+{
+    return span->kind == SPAN_NVTX &&
+           (DURATION(span) > 0 || strcmp(span->outcome, "unclosed") == 0);
+}
+
+static struct group *group_of(struct summary *summary, const struct span *range)
+{
+    return summary_group(
+        summary, (struct group_key){range->name, range->detail, {range->value != STYLE_PUSH_POP}});
+}
+
+static void print_style(struct table *table, const struct group *group)
+{
+    table_text(table, group->key.numbers[0] ? "StartEnd" : "PushPop");
+}
+
+static void print_range_name(struct table *table, const struct group *group)
+{
+    char *name = xasprintf("%s:%s", group->key.qualifier, group->key.name);
+
+    table_text(table, name);
+    free(name);
+}
+
+void stats_nvtx_sum(const struct scope *scope, struct table *table)
+{
+    struct summary summary = {0};
+
+    vec_for_each (part, &scope->parts)
+        vec_for_each (thread, &part->process->threads)
+            vec_for_each (span, &thread->spans)
+                if (is_range(span) && scope_holds(part, span->start_ns))
+                    series_add(&group_of(&summary, span)->series[0], DURATION(span));
+
+    int64_t all_ns = summary_total(&summary);
+    series_add_time_columns(table, "Instances");
+    TABLE_COLUMNS(table, "Style", "Range");
+    summary_sort_by_total(&summary);
+    vec_for_each (group, &summary.groups) {
+        series_print_time(table, &group->series[0], all_ns);
+        print_style(table, group);
+        print_range_name(table, group);
+    }
+    summary_free(&summary);
+}
+
+static void widen(struct interval *hull, struct interval other)
+{
+    hull->start_ns = min64(hull->start_ns, other.start_ns);
+    hull->end_ns = max64(hull->end_ns, other.end_ns);
+}
+
+/* For each thread, an array with an entry for each of its calls. */
+static struct interval **find_work_of_calls(const struct process *process)
+{
+    struct interval **work = xcalloc(process->threads.count, sizeof(*work));
+
+    for (size_t i = 0; i < process->threads.count; i++) {
+        size_t calls = process->threads.items[i].calls.count;
+        work[i] = xcalloc(calls, sizeof(**work));
+        for (size_t call = 0; call < calls; call++)
+            work[i][call] = NO_WORK;
+    }
+    vec_for_each (op, &process->gpu_ops)
+        if (op->launch && !gpu_op_is_whole_graph(op))
+            widen(&work[op->thread][op->launch - process->threads.items[op->thread].calls.items],
+                  INTERVAL_OF(op));
+    return work;
+}
+
+static struct projection project(const struct thread *thread, const struct interval *work,
+                                 const struct span *range)
+{
+    struct projection projection = {range, NO_WORK};
+
+    for (size_t i = vec_first_from(&thread->calls, range->start_ns);
+         i < thread->calls.count && thread->calls.items[i].start_ns <= range->end_ns; i++) {
+        if (work[i].start_ns > work[i].end_ns || thread->calls.items[i].end_ns > range->end_ns)
+            continue;
+        widen(&projection.on_gpu, work[i]);
+        projection.launches++;
+    }
+    return projection;
+}
+
+/* A range's parent is the shortest one around it. Start/end ranges need not nest. */
+static void find_parents(struct projections *projections)
+{
+    VEC(size_t) open = {0};
+
+    for (size_t i = 0; i < projections->count; i++) {
+        struct projection *child = &projections->items[i], *parent = NULL;
+        size_t still_open = 0;
+
+        vec_for_each (index, &open) {
+            struct projection *other = &projections->items[*index];
+            if (other->range->end_ns <= child->range->start_ns)
+                continue;
+            open.items[still_open++] = *index;
+            if (ENCLOSES(other->range, child->range) &&
+                (!parent || DURATION(other->range) <= DURATION(parent->range)))
+                parent = other;
+        }
+        open.count = still_open;
+        if (parent) {
+            child->level = parent->level + 1;
+            parent->children++;
+        }
+        vec_push(&open, i);
+    }
+    vec_free(&open);
+}
+
+static void add_projections(struct summary *summary, const struct scope_part *part,
+                            const struct thread *thread, const struct interval *work)
+{
+    struct projections projections = {0};
+
+    /* Whatever encloses a range with work has work too, so those without can be left out now. */
+    vec_for_each (span, &thread->spans) {
+        if (!is_range(span) || span->value == STYLE_ACROSS_THREADS)
+            continue;
+        struct projection projection = project(thread, work, span);
+        if (projection.launches)
+            vec_push(&projections, projection);
+    }
+    find_parents(&projections);
+    vec_for_each (projection, &projections) {
+        if (!scope_holds(part, projection->range->start_ns))
+            continue;
+        struct group *group = group_of(summary, projection->range);
+        series_add(&group->series[0], DURATION(&projection->on_gpu));
+        sum_add(&group->sums[SUM_RANGE_NS], DURATION(projection->range));
+        sum_add(&group->sums[SUM_LAUNCHES], projection->launches);
+        sum_add(&group->sums[SUM_LEVELS], projection->level);
+        sum_add(&group->sums[SUM_CHILDREN], projection->children);
+    }
+    vec_free(&projections);
+}
+
+static void print_projection_group(struct table *table, struct group *group)
+{
+    struct series *on_gpu = &group->series[0];
+    double instances = (double)on_gpu->count;
+
+    print_range_name(table, group);
+    print_style(table, group);
+    table_integer(table, on_gpu->total);
+    table_integer(table, group->sums[SUM_RANGE_NS]);
+    table_integer(table, (int64_t)on_gpu->count);
+    series_print(table, on_gpu, UNIT_NANOSECONDS);
+    table_integer(table, group->sums[SUM_LAUNCHES]);
+    table_decimal(table, (double)group->sums[SUM_LAUNCHES] / instances, 1);
+    table_decimal(table, (double)group->sums[SUM_LEVELS] / instances, 1);
+    table_decimal(table, (double)group->sums[SUM_CHILDREN] / instances, 1);
+}
+
+void stats_nvtx_projection_sum(const struct scope *scope, struct table *table)
+{
+    struct summary summary = {0};
+
+    vec_for_each (part, &scope->parts) {
+        struct interval **work = find_work_of_calls(part->process);
+        for (size_t i = 0; i < part->process->threads.count; i++) {
+            add_projections(&summary, part, &part->process->threads.items[i], work[i]);
+            free(work[i]);
+        }
+        free(work);
+    }
+    TABLE_COLUMNS(table, "Range", "Style", "Total Proj Time (ns)", "Total Range Time (ns)",
+                  "Range Instances");
+    series_add_columns(table, "Proj ", UNIT_NANOSECONDS);
+    TABLE_COLUMNS(table, "Total GPU Ops", "Avg GPU Ops", "Avg Range Lvl", "Avg Num Child");
+    summary_sort_by_total(&summary);
+    vec_for_each (group, &summary.groups)
+        print_projection_group(table, group);
+    summary_free(&summary);
+}

@@ -1,0 +1,29 @@
+/* The reports of `coldspot stats`. Those named as in Nsight Systems have its columns too. */
+#ifndef COLDSPOT_OUTPUT_STATS_REPORTS_H
+#define COLDSPOT_OUTPUT_STATS_REPORTS_H
+
+#include "output/stats/scope.h"
+#include "output/table.h"
+
+/* Names the columns of an open table, and fills it. */
+typedef void stats_printer(const struct scope *scope, struct table *table);
+
+struct stats_report {
+    const char *name, *title;
+    stats_printer *print;
+    bool by_default, needs_analysis;
+};
+
+/* Ends with an entry whose name is NULL. */
+extern const struct stats_report stats_reports[];
+
+/* Returns NULL if there is none of that name. */
+const struct stats_report *stats_report_find(const char *name);
+
+stats_printer stats_api_sum, stats_kernel_sum, stats_transfer_time_sum, stats_transfer_size_sum,
+    stats_kernel_execution_sum;
+stats_printer stats_api_trace, stats_gpu_trace;
+stats_printer stats_nvtx_sum, stats_nvtx_projection_sum;
+stats_printer stats_module_loads, stats_allocations, stats_searches, stats_compiles;
+
+#endif

@@ -1,0 +1,147 @@
+#include "output/stats/summary.h"
+
+#include "timeline/interval.h"
+
+#include <math.h>
+#include <string.h>
+
+struct group *summary_group(struct summary *summary, struct group_key key)
+{
+    uint32_t id = intern_add(&summary->keys, &key, sizeof(key), NULL);
+
+    if (id > summary->groups.count)
+        vec_push(&summary->groups, (struct group){.key = key});
+    return &summary->groups.items[id - 1];
+}
+
+static double series_average(const struct series *series)
+{
+    return (double)series->total / (double)series->count;
+}
+
+static int compare_totals(const void *a, const void *b)
+{
+    const struct group *left = a, *right = b;
+    int order = COMPARE(right->series[0].total, left->series[0].total);
+
+    return order ? order : strcmp(left->key.name, right->key.name);
+}
+
+static int compare_averages(const void *a, const void *b)
+{
+    const struct group *left = a, *right = b;
+    int order = COMPARE(series_average(&right->series[0]), series_average(&left->series[0]));
+
+    return order ? order : compare_totals(a, b);
+}
+
+void summary_sort_by_total(struct summary *summary)
+{
+    vec_sort(&summary->groups, compare_totals);
+}
+
+void summary_sort_by_average(struct summary *summary)
+{
+    vec_sort(&summary->groups, compare_averages);
+}
+
+int64_t summary_total(const struct summary *summary)
+{
+    int64_t total = 0;
+
+    vec_for_each (group, &summary->groups)
+        sum_add(&total, group->series[0].total);
+    return total;
+}
+
+void summary_free(struct summary *summary)
+{
+    vec_for_each (group, &summary->groups)
+        for (int i = 0; i < SERIES_PER_GROUP; i++)
+            vec_free(&group->series[i]);
+    vec_free(&summary->groups);
+    intern_free(&summary->keys);
+}
+
+void sum_add(int64_t *sum, int64_t value)
+{
+    if (__builtin_add_overflow(*sum, value, sum))
+        *sum = value < 0 ? INT64_MIN : INT64_MAX;
+}
+
+void series_add(struct series *series, int64_t value)
+{
+    vec_push(series, value);
+    sum_add(&series->total, value);
+}
+
+/* Of a sample, so divided by n - 1. */
+static double series_deviation(const struct series *series)
+{
+    double average = series_average(series), squares = 0;
+
+    if (series->count < 2)
+        return 0;
+    vec_for_each (value, series)
+        squares += ((double)*value - average) * ((double)*value - average);
+    return sqrt(squares / (double)(series->count - 1));
+}
+
+void series_add_columns(struct table *table, const char *prefix, enum unit unit)
+{
+    static const char *const figures[] = {"Avg", "Med", "Min", "Max", "StdDev"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(figures); i++) {
+        char *heading =
+            xasprintf("%s%s (%s)", prefix, figures[i], unit == UNIT_MEGABYTES ? "MB" : "ns");
+        table_column(table, heading);
+        free(heading);
+    }
+}
+
+void print_megabytes(struct table *table, double bytes)
+{
+    table_decimal(table, bytes / BYTES_PER_MEGABYTE, 3);
+}
+
+static void print_figure(struct table *table, double value, enum unit unit, int decimals)
+{
+    if (unit == UNIT_MEGABYTES)
+        print_megabytes(table, value);
+    else
+        table_decimal(table, value, decimals);
+}
+
+void series_print(struct table *table, struct series *series, enum unit unit)
+{
+    double median = NAN, least = NAN, greatest = NAN, average = NAN;
+
+    if (series->count) {
+        int64_t lower_middle = median64(series->items, series->count);
+        median = ((double)lower_middle + (double)series->items[series->count / 2]) / 2;
+        least = (double)series->items[0];
+        greatest = (double)*vec_last(series);
+        average = series_average(series);
+    }
+    print_figure(table, average, unit, 1);
+    print_figure(table, median, unit, 1);
+    print_figure(table, least, unit, 0);
+    print_figure(table, greatest, unit, 0);
+    print_figure(table, series_deviation(series), unit, 1);
+}
+
+void series_add_time_columns(struct table *table, const char *count_heading)
+{
+    table_column(table, "Time (%)");
+    table_column(table, "Total Time (ns)");
+    table_column(table, count_heading);
+    series_add_columns(table, "", UNIT_NANOSECONDS);
+}
+
+void series_print_time(struct table *table, struct series *series, int64_t all_ns)
+{
+    table_decimal(table, all_ns ? 100 * (double)series->total / (double)all_ns : 0, 1);
+    table_integer(table, series->total);
+    table_integer(table, (int64_t)series->count);
+    series_print(table, series, UNIT_NANOSECONDS);
+}

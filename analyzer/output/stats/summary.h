@@ -1,0 +1,68 @@
+/* Groups records, and prints the figures that Nsight Systems gives for a group. */
+#ifndef COLDSPOT_OUTPUT_STATS_SUMMARY_H
+#define COLDSPOT_OUTPUT_STATS_SUMMARY_H
+
+#include "base/intern.h"
+#include "output/table.h"
+
+#define SERIES_PER_GROUP 4
+#define BYTES_PER_MEGABYTE 1e6
+
+struct series {
+    int64_t *items;
+    size_t count, capacity;
+    int64_t total;
+};
+
+/* Text is compared by address, as a timeline allows. */
+struct group_key {
+    const char *name, *qualifier;
+    int64_t numbers[3];
+};
+
+/* What the series and the sums stand for is the report's choice. */
+struct group {
+    struct group_key key;
+    struct series series[SERIES_PER_GROUP];
+    int64_t sums[SERIES_PER_GROUP];
+};
+
+/* A zeroed summary is empty. */
+struct summary {
+    struct intern keys;
+    VEC(struct group) groups;
+};
+
+enum unit {
+    UNIT_NANOSECONDS,
+    UNIT_MEGABYTES /* counted in bytes */
+};
+
+/* Adds the group if it is new. The pointer holds until the next call. */
+struct group *summary_group(struct summary *summary, struct group_key key);
+
+/* These end the adding. Largest first, by the first series. */
+void summary_sort_by_total(struct summary *summary);
+void summary_sort_by_average(struct summary *summary);
+
+/* The total of every group's first series. */
+int64_t summary_total(const struct summary *summary);
+
+void summary_free(struct summary *summary);
+
+/* Stops at the limit instead of overflowing, which a damaged trace could cause. */
+void sum_add(int64_t *sum, int64_t value);
+
+void series_add(struct series *series, int64_t value);
+
+/* Five columns: average, median, least, greatest and standard deviation. */
+void series_add_columns(struct table *table, const char *prefix, enum unit unit);
+void series_print(struct table *table, struct series *series, enum unit unit);
+
+/* Eight columns: share of `all_ns`, total and count, then the five above. */
+void series_add_time_columns(struct table *table, const char *count_heading);
+void series_print_time(struct table *table, struct series *series, int64_t all_ns);
+
+void print_megabytes(struct table *table, double bytes);
+
+#endif
