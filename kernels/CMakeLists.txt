@@ -56,3 +56,14 @@ install(TARGETS coldspot-workload)
 if(BUILD_TESTING)
   add_workload_program(coldspot-workload-shared Shared)
 endif()
+
+find_path(CUPTI_INCLUDE_DIR cupti.h
+          HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/include)
+find_library(CUPTI_LIBRARY cupti
+             HINTS ${CUDAToolkit_LIBRARY_DIR} ${CUDAToolkit_BIN_DIR}/../extras/CUPTI/lib64)
+if(BUILD_TESTING AND CUPTI_INCLUDE_DIR AND CUPTI_LIBRARY)
+  add_library(bare-cupti MODULE bare_cupti.c)
+  target_include_directories(bare-cupti SYSTEM PRIVATE
+                             ${CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(bare-cupti PRIVATE ${CUPTI_LIBRARY})
+endif()

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum {
     MAX_KNOBS = 16
@@ -118,6 +119,14 @@ static void step_run(const struct workload *workload, long index)
     printf("%s: %.3f ms\n", name, workload_clock_ms() - start_ms);
 }
 
+static void peak_memory_print(void)
+{
+    struct rusage usage;
+
+    if (getrusage(RUSAGE_SELF, &usage) == 0)
+        printf("peak memory: %.1f MB\n", usage.ru_maxrss / 1024.0);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2)
@@ -139,6 +148,7 @@ int main(int argc, char **argv)
         workload->step(index);
     for (long index = 0; index < steps; index++)
         step_run(workload, index);
+    peak_memory_print();
     workload->verify();
     puts("result: correct");
     return 0;

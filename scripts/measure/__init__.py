@@ -1,0 +1,1 @@
+"""What scripts/accuracy and scripts/benchmark are made of."""

@@ -1,0 +1,122 @@
+"""Runs the workloads and examples with and without each cost, traced and untraced, and judges
+coldspot's reports by what the untraced programs really saved. Exits with 1 if a row fails."""
+
+from __future__ import annotations
+
+import argparse
+import gzip
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from measure.accuracy_judge import HEADINGS, Report, RowJudge
+from measure.accuracy_rows import ROWS, Row
+from measure.command_line import load_results, make_parser, markdown_table, positive, select
+from measure.programs import Machine, Program, describe_gpu, execute
+from measure.results import COLDSPOT, Results, Run
+from measure.schedule import Job, Scheduler
+
+
+def run_once(machine: Machine, program: Program, run: Run, cores: Sequence[int]) -> None:
+    with tempfile.TemporaryDirectory(dir=machine.scratch) as private:
+        trace = Path(private) / "trace.db"
+        command = machine.command(program)
+        if run.tool == COLDSPOT:
+            command = [machine.coldspot, "run", "-o", trace, "--", *command]
+        run.take(execute(command, machine.environment(program, Path(private)), cores))
+        if trace.exists():
+            with trace.open("rb") as plain, gzip.open(run.trace, "wb", compresslevel=4) as packed:
+                shutil.copyfileobj(plain, packed)
+    run.save()
+
+
+def measure(
+    machine: Machine, rows: Sequence[Row], options: argparse.Namespace, hardware: str
+) -> None:
+    """Goes round all programs once for each repeat, so that drift falls on all of them alike."""
+    folder = options.results[0]
+    scheduler = Scheduler(options.jobs, options.time_limit)
+    wanted = dict.fromkeys(run for row in rows for run in row.runs())
+    warmed: set[Program] = set()
+    for repeat in range(options.repeats):
+        results = Results.load([folder])
+        runs = [
+            (program, Run(program.name, tool, repeat, hardware, folder=str(folder)))
+            for program, tool in wanted
+        ]
+        runs = [(program, run) for program, run in runs if results.still_needs(run)]
+        cold = dict.fromkeys(program.keeping() for program, _ in runs)
+        scheduler.run(
+            [
+                Job(f"warm up {program.name}", program.alone, partial(machine.warm_up, program))
+                for program in cold
+                if program not in warmed
+            ]
+        )
+        warmed.update(cold)
+        scheduler.run(
+            [
+                Job(run.stem, program.alone, partial(run_once, machine, program, run))
+                for program, run in runs
+            ]
+        )
+
+
+class Reporter:
+    """Runs `coldspot report` on kept traces, once each."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.reports: dict[Path, Report] = {}
+
+    def report_of(self, run: Run) -> Report:
+        if run.trace not in self.reports:
+            command: list[str | Path] = [self.machine.coldspot, "report", "--json", run.trace]
+            outcome = execute(command, dict(os.environ))
+            if outcome.status != 0:
+                raise ValueError(f"no report on {run.stem}: {' '.join(outcome.stderr.split())}")
+            self.reports[run.trace] = json.loads(outcome.stdout)
+        return self.reports[run.trace]
+
+
+def judge(machine: Machine, rows: Sequence[Row], results: Results) -> int:
+    reporter = Reporter(machine)
+    verdicts = [RowJudge(row, results, reporter.report_of).judge() for row in rows]
+    passed = sum(not verdict.problems for verdict in verdicts)
+    print(markdown_table(HEADINGS, (verdict.cells() for verdict in verdicts)))
+    print(f"\n{passed} of {len(rows)} rows pass. Hardware: {results.hardware}.")
+    return 0 if passed == len(rows) else 1
+
+
+def main() -> int:
+    parser = make_parser("accuracy", __doc__)
+    parser.add_argument(
+        "--jobs",
+        type=positive,
+        metavar="N",
+        default=1,
+        help="run so many programs side by side, each on cores of its own, where they allow it",
+    )
+    options = parser.parse_args()
+    selected = select(parser, [row.name for row in ROWS], options.only)
+    rows = [row for row in ROWS if row.name in selected]
+    if options.list:
+        print("\n".join(row.name for row in rows))
+        return 0
+
+    with tempfile.TemporaryDirectory(prefix="coldspot-accuracy-") as scratch:
+        machine = Machine(options.build.resolve(), Path(scratch))
+        if not machine.coldspot.exists():
+            parser.error(f"{machine.coldspot} is not built")
+        if options.stage != "judge":
+            hardware = describe_gpu() or parser.error("measuring needs an NVIDIA GPU")
+            options.results[0].mkdir(parents=True, exist_ok=True)
+            load_results(parser, options.results)
+            measure(machine, rows, options, hardware)
+        if options.stage == "measure":
+            return 0
+        return judge(machine, rows, load_results(parser, options.results))

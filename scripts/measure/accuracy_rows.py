@@ -1,0 +1,218 @@
+"""The rows of the accuracy table: what is run, and what the report must then say."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from measure.programs import Program
+from measure.results import COLDSPOT, UNTRACED
+
+STARTUP = -1
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    program: Program
+    step: int | None = 0  # the slow step, or STARTUP; None leaves `unexplained` unjudged
+
+    cause: str = ""  # the planted cause
+    top: bool = False  # it is the largest in the slow step
+    fixed: Program | None = None  # the same without it
+    every_step: bool = False  # the fix saves time in all steps, not only in the slow one
+    parts: tuple[str, ...] = ()  # its finding shows these inside it
+    recurs: tuple[str, ...] = ()  # its finding says one of these
+
+    present: tuple[str, ...] = ()  # these are charged in start-up or in the slow step
+    absent: tuple[str, ...] = ()  # these take under 1 ms of the slow step
+    bound: str = ""  # the verdict on the steady steps
+    warm: bool = False  # there is no cold finding
+    synchronises: bool = True  # so the program's own timer can be believed
+    remedies: Mapping[str, Program] = field(default_factory=dict)  # by id: the remedy applied
+
+    def runs(self) -> list[tuple[Program, str]]:
+        """The programs and tools that judging this row takes."""
+        pair = [self.program, self.fixed] if self.fixed else [self.program]
+        # Without a fix, an example's untraced times would be compared with nothing.
+        timed = pair if self.fixed or not self.program.is_example else []
+        untraced = [*timed, *self.remedies.values()]
+        return [(program, COLDSPOT) for program in pair] + [
+            (program, UNTRACED) for program in untraced
+        ]
+
+
+def workload(*words: str) -> Program:
+    """These are quick, and plant costs too small to measure beside other programs."""
+    return Program(words, filled=("cuda",), alone=True)
+
+
+def example(*words: str, alone: bool = False) -> Program:
+    return Program(words, alone=alone)
+
+
+CURAND = workload("curand")
+CURAND_DRIVER = CURAND.plus("--early-driver")
+CURAND_CONTEXT = CURAND.plus("--early-context")
+CURAND_MEMORY = CURAND.plus("--early-memory")
+CONV = workload("conv")
+CONV_PLANS = CONV.plus("--backend")
+CONV_SHAPES = CONV_PLANS.plus("--changing-shapes")
+ALLOC = workload("alloc")
+POOL = ALLOC.plus("--async")
+JIT = workload("jit")
+LAUNCH = workload("launch", "--steps", "20")
+LAUNCH_LARGE = LAUNCH.plus("--launches", "200", "--size", "16000000")
+
+WORKLOAD_ROWS = [
+    Row("curand-driver", CURAND, cause="driver_init", fixed=CURAND_DRIVER),
+    Row("curand-context", CURAND_DRIVER, cause="context_init", fixed=CURAND_CONTEXT),
+    Row("curand-memory", CURAND_CONTEXT, cause="allocation", fixed=CURAND_MEMORY),
+    Row(
+        "curand-kernels",
+        CURAND_MEMORY,
+        cause="lazy_loading",
+        fixed=CURAND_MEMORY.plus("--early-kernels"),
+    ),
+    Row("conv-find", CONV.plus("--search"), cause="autotuning", fixed=CONV),
+    Row("conv-plans", CONV_PLANS.plus("--search"), cause="autotuning", fixed=CONV_PLANS),
+    Row(
+        "conv-shapes",
+        CONV_SHAPES.plus("--search"),
+        cause="autotuning",
+        fixed=CONV_SHAPES,
+        every_step=True,
+    ),
+    Row("alloc-malloc", ALLOC, cause="allocation", fixed=ALLOC.plus("--reuse"), every_step=True),
+    Row(
+        "alloc-pool",
+        POOL,
+        cause="allocation",
+        fixed=POOL.plus("--release-threshold"),
+        every_step=True,
+    ),
+    Row("jit-cache", JIT.keeping(), cause="jit", fixed=JIT),
+    Row("launch-small", LAUNCH, step=None, bound="cpu"),
+    Row("launch-large", LAUNCH_LARGE, step=None, bound="gpu"),
+    Row("launch-graph", LAUNCH_LARGE.plus("--graph"), step=None, bound="gpu"),
+    Row("control-conv", CONV.plus("--warm"), step=None, warm=True),
+    Row("control-curand", CURAND.plus("--warm"), step=None, warm=True),
+]
+
+RAND = example("first_rand.py", alone=True)
+BACKWARD = example("first_backward.py", alone=True)
+DENSENET = example("densenet_inference.py")
+DENSENET_SHAPES = DENSENET.plus("--changing-shapes")
+RESET = example("compile_reset.py")
+BATCH = example("batch_size.py", alone=True)
+BATCH_COMPILED = example("batch_size.py", "--compile")
+ATTENTION = example("attention_lengths.py")
+GC = example("gc_pause.py")
+JAX = example("jax_conv.py")
+TRITON = example("triton_autotune.py")
+CUPY = example("cupy_expression.py")
+CUDA_CAUSES = (
+    "driver_init",
+    "context_init",
+    "lazy_loading",
+    "allocation",
+    "autotuning",
+    "library_setup",
+    "jit",
+    "graph_capture",
+)
+
+
+def cudnn_search_row(
+    name: str, program: Program, recurs: tuple[str, ...] = (), every_step: bool = False
+) -> Row:
+    untuned = program.plus("--no-benchmark")
+    return Row(
+        name,
+        program,
+        cause="autotuning",
+        top=True,
+        parts=("jit",),
+        recurs=recurs,
+        fixed=untuned,
+        every_step=every_step,
+        remedies={"disable_cudnn_benchmark": untuned, "keep_cuda_cache": program.keeping("cuda")},
+    )
+
+
+def compile_row(name: str, program: Program, remedy: str, *caches: str) -> Row:
+    cached = program.keeping(*caches)
+    return Row(name, program, cause="jit", top=True, fixed=cached, remedies={remedy: cached})
+
+
+EXAMPLE_ROWS = [
+    Row(
+        "torch-rand",
+        RAND,
+        cause="lazy_loading",
+        top=True,
+        fixed=RAND.setting(CUDA_MODULE_LOADING="EAGER"),
+        present=("driver_init", "context_init", "lazy_loading", "allocation"),
+    ),
+    cudnn_search_row("torch-backward", BACKWARD),
+    cudnn_search_row("torch-densenet", DENSENET),
+    cudnn_search_row("torch-densenet-shapes", DENSENET_SHAPES, ("per_shape",), every_step=True),
+    Row("torch-compile", example("first_compile.py"), step=STARTUP, cause="import", top=True),
+    compile_row("torch-compile-reset", RESET, "keep_inductor_cache", "inductor", "triton"),
+    Row("torch-batch-small", BATCH, bound="cpu"),
+    Row("torch-batch-large", BATCH.plus("--batch", "65536"), bound="gpu"),
+    Row("torch-batch-small-compiled", BATCH_COMPILED, cause="jit", top=True),
+    Row(
+        "torch-batch-large-compiled",
+        BATCH_COMPILED.plus("--batch", "65536"),
+        cause="jit",
+        top=True,
+        bound="gpu",
+    ),
+    Row(
+        "torch-attention",
+        ATTENTION,
+        step=4,
+        cause="library_setup",
+        top=True,
+        parts=("jit",),
+        recurs=("per_shape",),
+        fixed=ATTENTION.plus("--fixed-length"),
+        remedies={
+            "disable_cudnn_attention": ATTENTION.plus("--no-cudnn"),
+            "pad_shapes": ATTENTION.plus("--fixed-length"),
+            "keep_cuda_cache": ATTENTION.keeping("cuda"),
+        },
+    ),
+    Row(
+        "torch-gc",
+        GC,
+        step=6,
+        cause="host_stall",
+        top=True,
+        fixed=GC.plus("--freeze"),
+        absent=CUDA_CAUSES,
+        remedies={"freeze_gc": GC.plus("--freeze")},
+    ),
+    compile_row("jax-conv", JAX, "keep_jax_cache", "jax"),
+    Row(
+        "triton-autotune",
+        TRITON,
+        cause="autotuning",
+        top=True,
+        parts=("jit",),
+        fixed=TRITON.plus("--one-config"),
+        remedies={
+            "keep_triton_cache": TRITON.keeping("triton"),
+            "cache_triton_autotuning": TRITON.setting(TRITON_CACHE_AUTOTUNING="1").keeping(
+                "triton"
+            ),
+        },
+    ),
+    compile_row("cupy-expression", CUPY, "keep_cupy_cache", "cupy"),
+    Row("torch-loader", example("slow_loader.py"), step=12, cause="host_stall", top=True),
+    Row("torch-never-syncs", example("never_syncs.py", alone=True), step=None, synchronises=False),
+    Row("torch-event-loop", example("event_benchmark.py"), absent=("autotuning",)),
+]
+
+ROWS = WORKLOAD_ROWS + EXAMPLE_ROWS

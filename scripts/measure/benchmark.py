@@ -1,0 +1,102 @@
+"""Measures what tracing costs: untraced, coldspot, nsys and torch.profiler in turn on one GPU.
+Prints paired ratios with 95% intervals, and exits with 1 if a target is missed."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from measure.benchmark_cases import CASES, NSYS, Bench, Case
+from measure.benchmark_judge import HEADINGS, MEASURES, cells_of
+from measure.command_line import load_results, make_parser, markdown_table, select
+from measure.programs import Machine, describe_gpu
+from measure.results import Results, Run
+from measure.schedule import Job, Scheduler
+
+
+def run_case(bench: Bench, case: Case, run: Run, _cores: Sequence[int]) -> None:
+    case.run(bench, run)
+
+
+def tools_in_turn(bench: Bench, case: Case, repeat: int) -> list[str]:
+    """A different tool goes first in each round, so that none always follows the same one."""
+    tools = [tool for tool in case.tools if tool != NSYS or bench.nsys]
+    first = repeat % len(tools)
+    return tools[first:] + tools[:first]
+
+
+def measure(
+    bench: Bench, cases: Sequence[Case], options: argparse.Namespace, hardware: str
+) -> None:
+    """Everything runs alone: a neighbour would cost more than what is being measured."""
+    folder = options.results[0]
+    scheduler = Scheduler(1, options.time_limit)
+    warmed = set()
+    for repeat in range(options.repeats):
+        results = Results.load([folder])
+        for case in (case for case in cases if repeat < case.most_repeats):
+            runs = [
+                Run(case.name, tool, repeat, hardware, folder=str(folder))
+                for tool in tools_in_turn(bench, case, repeat)
+            ]
+            jobs = [
+                Job(run.stem, True, partial(run_case, bench, case, run))
+                for run in runs
+                if results.still_needs(run)
+            ]
+            if jobs and case.program and case.name not in warmed:
+                warm_up = partial(bench.machine.warm_up, case.program)
+                jobs.insert(0, Job(f"warm up {case.name}", True, warm_up))
+                warmed.add(case.name)
+            scheduler.run(jobs)
+
+
+def judge(cases: Sequence[Case], results: Results) -> int:
+    rows = [cells_of(each, results) for each in MEASURES if each.case in cases]
+    met = sum(row[-1].startswith("met") for row in rows)
+    print(markdown_table(HEADINGS, rows))
+    print(f"\n{met} of {len(rows)} targets are met. Hardware: {results.hardware}.")
+    return 0 if met == len(rows) else 1
+
+
+def find_nsys(parser: argparse.ArgumentParser, given: str | None) -> str | None:
+    nsys = shutil.which(given or "nsys")
+    if given and not nsys:
+        parser.error(f"{given} is not a program")
+    if not nsys:
+        print("nsys was not found, so its runs are left out; see --nsys", file=sys.stderr)
+    return nsys
+
+
+def main() -> int:
+    parser = make_parser("benchmark", __doc__)
+    parser.add_argument("--nsys", metavar="PROGRAM", help="Nsight Systems, if not on the PATH")
+    options = parser.parse_args()
+    selected = select(parser, [case.name for case in CASES], options.only)
+    cases = [case for case in CASES if case.name in selected]
+    if options.list:
+        print("\n".join(case.name for case in cases))
+        return 0
+
+    if options.stage != "judge":
+        gpu = describe_gpu()
+        if not gpu and any(case.program for case in cases):
+            parser.error("there is no NVIDIA GPU; only the rows 'process' and 'report' need none")
+        with tempfile.TemporaryDirectory(prefix="coldspot-benchmark-") as scratch:
+            machine = Machine(options.build.resolve(), Path(scratch))
+            if not machine.coldspot.exists():
+                parser.error(f"{machine.coldspot} is not built")
+            bench = Bench(machine, find_nsys(parser, options.nsys) if gpu else None)
+            options.results[0].mkdir(parents=True, exist_ok=True)
+            load_results(parser, options.results)
+            hardware = f"{gpu or 'no GPU'}, {len(os.sched_getaffinity(0))} cores"
+            measure(bench, cases, options, hardware)
+    if options.stage == "measure":
+        return 0
+    return judge(cases, load_results(parser, options.results))

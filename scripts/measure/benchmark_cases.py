@@ -1,0 +1,160 @@
+"""What the benchmark runs: each case is a program under several tools."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from measure.large_trace import write_large_trace
+from measure.programs import CACHE_VARIABLES, Machine, Program, execute
+from measure.results import COLDSPOT, UNTRACED, Run
+
+FULL = "coldspot-full"
+NSYS = "nsys"
+TORCH = "torch.profiler"
+BARE = "bare-cupti"  # collects kernels and launches and throws them away: the floor for FULL
+MILLION = "1000000"
+TEN_MILLION = "10000000"
+LONG_LAUNCHES = 500_000
+
+# Processes are timed from a shell, so that the tool's own start and end are left out.
+PROCESS_LOOP = r"""
+start=${EPOCHREALTIME//[^0-9]/}
+for ((i = 0; i < 200; i++)); do /bin/true; done
+each=$(((${EPOCHREALTIME//[^0-9]/} - start) / 200))
+printf 'process: %d.%03d ms\n' $((each / 1000)) $((each % 1000))
+"""
+
+# It leaves without stopping the profiler, whose slow post-processing no row measures.
+UNDER_TORCH_PROFILER = """
+import os, runpy, sys, torch.profiler
+sys.argv = sys.argv[1:]
+profiler = torch.profiler.profile()
+profiler.start()
+runpy.run_path(sys.argv[0], run_name="__main__")
+sys.stdout.flush()
+os._exit(0)
+"""
+
+
+@dataclass(frozen=True)
+class Bench:
+    machine: Machine
+    nsys: str | None
+
+    def wrap(self, tool: str, command: list[str | Path], folder: Path) -> list[str | Path]:
+        coldspot: list[str | Path] = [self.machine.coldspot, "run", "-o", folder / "trace.db"]
+        bare = self.machine.build / "lib" / "libbare-cupti.so"
+        commands: dict[str, list[str | Path]] = {
+            UNTRACED: command,
+            COLDSPOT: [*coldspot, "--", *command],
+            FULL: [*coldspot, "--detail", "full", "--", *command],
+            BARE: ["env", f"CUDA_INJECTION64_PATH={bare}", *command],
+            NSYS: [str(self.nsys), "profile", "-t", "cuda,nvtx", "-o", folder / "trace", *command],
+            TORCH: [sys.executable, "-c", UNDER_TORCH_PROFILER, *command[1:]],
+        }
+        return commands[tool]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    tools: tuple[str, ...]
+    measure: Callable[[Bench, Case, Run, Path], None]
+    program: Program | None = None  # None if it needs no GPU
+    most_repeats: int = sys.maxsize
+
+    def run(self, bench: Bench, run: Run) -> None:
+        with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as folder:
+            self.measure(bench, self, run, Path(folder))
+        run.save()
+
+
+def count_kernels(trace: Path) -> int:
+    try:
+        with closing(sqlite3.connect(f"{trace.as_uri()}?mode=ro", uri=True)) as db:
+            return int(db.execute("SELECT count(*) FROM kernel_records").fetchone()[0])
+    except sqlite3.Error:
+        return 0
+
+
+def measure_steps(bench: Bench, case: Case, run: Run, folder: Path) -> None:
+    assert case.program
+    command = bench.wrap(run.tool, bench.machine.command(case.program), folder)
+    outcome = execute(command, bench.machine.environment(case.program, folder))
+    run.take(outcome)
+    run.figures["wall"] = outcome.wall_ms
+    # A tracer that failed to start would look very cheap.
+    if run.tool in (COLDSPOT, FULL):
+        run.figures["kernels"] = count_kernels(folder / "trace.db")
+    if run.figures.get("kernels") == 0 or (run.tool == BARE and "bare-cupti" not in run.stderr):
+        run.failure = run.failure or "no kernel was recorded"
+
+
+def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None:
+    """`coldspot run` prints its report itself; nsys needs two more commands."""
+    measure_steps(bench, case, run, folder)
+    trace = folder / "trace.db"
+    if run.tool == NSYS:
+        trace = folder / "trace.sqlite"
+        commands: list[list[str | Path]] = [
+            ["export", "--type", "sqlite", "-o", trace, folder / "trace.nsys-rep"],
+            ["stats", "--report", "cuda_api_sum,cuda_gpu_kern_sum", trace],
+        ]
+        for command in commands:
+            outcome = execute([str(bench.nsys), *command], dict(os.environ))
+            run.take(outcome)
+            run.figures["wall"] += outcome.wall_ms
+    if run.tool == FULL and run.figures["kernels"] != LONG_LAUNCHES:
+        run.failure = run.failure or f"{run.figures['kernels']:.0f} kernels were recorded"
+    if trace.exists():
+        run.figures["bytes"] = trace.stat().st_size / LONG_LAUNCHES
+
+
+def measure_process(bench: Bench, case: Case, run: Run, folder: Path) -> None:
+    run.take(execute(bench.wrap(run.tool, ["bash", "-c", PROCESS_LOOP], folder), dict(os.environ)))
+
+
+def measure_report(bench: Bench, case: Case, run: Run, folder: Path) -> None:
+    """The "tool" is the number of records."""
+    trace = bench.machine.scratch / f"{run.tool}.db"
+    if not trace.exists():
+        write_large_trace(trace, int(run.tool))
+    two_cores = sorted(os.sched_getaffinity(0))[:2]
+    outcome = execute([bench.machine.coldspot, "report", trace], dict(os.environ), two_cores)
+    run.take(outcome)
+    run.figures.update(wall=outcome.wall_ms, peak=outcome.peak_mb)
+
+
+def warm_program(*words: str) -> Program:
+    return Program(words, filled=tuple(CACHE_VARIABLES), alone=True)
+
+
+RESNET = Case(
+    "resnet",
+    (UNTRACED, COLDSPOT, FULL, NSYS, TORCH),
+    measure_steps,
+    warm_program("resnet_training.py", "--steps", "200"),
+)
+LAUNCH = Case(
+    "launch",
+    (UNTRACED, COLDSPOT, FULL, BARE, NSYS),
+    measure_steps,
+    warm_program("launch", "--steps", "200"),
+)
+LONG = Case(
+    "long",
+    (UNTRACED, FULL, BARE, NSYS),
+    measure_to_summary,
+    warm_program("launch", "--steps", str(LONG_LAUNCHES // 1000), "--launches", "1000"),
+    most_repeats=3,
+)
+PROCESS = Case("process", (UNTRACED, COLDSPOT), measure_process)
+REPORT = Case("report", (MILLION, TEN_MILLION), measure_report, most_repeats=3)
+CASES = [LAUNCH, RESNET, LONG, PROCESS, REPORT]

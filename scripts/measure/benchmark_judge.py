@@ -1,0 +1,187 @@
+"""The rows of the benchmark table, and how each is worked out from paired runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from measure import benchmark_cases as cases
+from measure.benchmark_cases import BARE, FULL, NSYS, TORCH, Case
+from measure.intervals import Estimate, mean_estimate, ratio_estimate
+from measure.results import COLDSPOT, UNTRACED, Results, Run
+
+RATIO = "x"
+HEADINGS = ["Measure", "Target", "Runs", "coldspot", "Others", "Verdict"]
+
+
+def steady_step(run: Run) -> float:
+    """A mean, since a median would hide a cost that comes only now and then."""
+    return fmean(run.steps_ms[len(run.steps_ms) // 4 :])
+
+
+def first_step(run: Run) -> float:
+    return run.steps_ms[0]
+
+
+def figure(name: str, scale: float = 1) -> Callable[[Run], float]:
+    return lambda run: run.figures[name] * scale
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    case: Case
+    value: Callable[[Run], float]
+    limit: float
+    unit: str = RATIO  # with a baseline, any other unit means a difference
+    tool: str = COLDSPOT
+    baseline: str | None = UNTRACED
+    others: tuple[str, ...] = ()  # tools to show beside it
+    allowance_ms: float = 0  # a difference this small passes whatever the ratio
+
+    @property
+    def target(self) -> str:
+        allowance = f", or {self.allowance_ms:g} ms more" if self.allowance_ms else ""
+        return f"{self.limit:g}{self.suffix}{allowance}"
+
+    @property
+    def suffix(self) -> str:
+        return self.unit if self.unit == RATIO else f" {self.unit}"
+
+    def estimate(self, results: Results, tool: str) -> Estimate | None:
+        """Pairs each run with the baseline's run of the same round. None if there are no pairs."""
+        values = self.values_by_round(results, tool)
+        if self.baseline is None:
+            return mean_estimate(list(values.values())) if values else None
+        baselines = self.values_by_round(results, self.baseline)
+        pairs = [(values[key], baselines[key]) for key in values if key in baselines]
+        if not pairs:
+            return None
+        if self.unit == RATIO:
+            return ratio_estimate([value / baseline for value, baseline in pairs])
+        return mean_estimate([value - baseline for value, baseline in pairs])
+
+    def values_by_round(self, results: Results, tool: str) -> dict[tuple[str, int], float]:
+        runs = results.of(self.case.name, tool)
+        return {(run.folder, run.repeat): self.value(run) for run in runs if not run.failure}
+
+    def describe(self, estimate: Estimate) -> str:
+        digits = 2 if self.unit == RATIO else 1
+        text = f"{estimate.value:.{digits}f}{self.suffix}"
+        if estimate.samples == 1:
+            return text
+        return f"{text} ({estimate.low:.{digits}f} to {estimate.high:.{digits}f})"
+
+
+PROFILERS = (NSYS, TORCH)
+WALL = figure("wall")
+MEASURES = [
+    Measure("Steady step, ResNet-18", cases.RESNET, steady_step, 1.03, others=PROFILERS),
+    Measure("Steady step, `launch`", cases.LAUNCH, steady_step, 1.03, others=(NSYS,)),
+    Measure("Steady step at `full`, ResNet-18", cases.RESNET, steady_step, 1.2, tool=FULL),
+    Measure(
+        "Launch cost at `full`, against nsys",
+        cases.LAUNCH,
+        steady_step,
+        1,
+        tool=FULL,
+        baseline=NSYS,
+        others=(UNTRACED, BARE),
+    ),
+    Measure(
+        "First step, ResNet-18", cases.RESNET, first_step, 1.05, others=PROFILERS, allowance_ms=10
+    ),
+    Measure(
+        "First step, `launch`", cases.LAUNCH, first_step, 1.05, others=(NSYS,), allowance_ms=10
+    ),
+    Measure(
+        "Added to CUDA initialisation", cases.LAUNCH, figure("init"), 30, "ms", others=(NSYS, BARE)
+    ),
+    Measure("Added to a process without CUDA or Python", cases.PROCESS, figure("process"), 2, "ms"),
+    Measure(
+        "500,000 launches at `full`, start to report, against nsys",
+        cases.LONG,
+        WALL,
+        0.25,
+        tool=FULL,
+        baseline=NSYS,
+        others=(UNTRACED,),
+    ),
+    Measure(
+        "That trace's size, a launch",
+        cases.LONG,
+        figure("bytes"),
+        90,
+        "bytes",
+        tool=FULL,
+        baseline=None,
+        others=(NSYS,),
+    ),
+    Measure(
+        "Tracer memory in that run, beyond a bare CUPTI client's",
+        cases.LONG,
+        figure("peak memory"),
+        64,
+        "MB",
+        tool=FULL,
+        baseline=BARE,
+        others=(UNTRACED,),
+    ),
+    Measure(
+        "`report` on 10 million records, two cores",
+        cases.REPORT,
+        figure("wall", 1e-3),
+        10,
+        "s",
+        tool=cases.TEN_MILLION,
+        baseline=None,
+    ),
+    Measure(
+        "Its memory",
+        cases.REPORT,
+        figure("peak"),
+        1024,
+        "MB",
+        tool=cases.TEN_MILLION,
+        baseline=None,
+    ),
+    Measure(
+        "Its time against 1 million records (linear: 10x, give or take a quarter)",
+        cases.REPORT,
+        WALL,
+        12.5,
+        tool=cases.TEN_MILLION,
+        baseline=cases.MILLION,
+    ),
+]
+
+
+def verdict_of(measure: Measure, results: Results) -> str:
+    """Begins with "met" if the row passes. The estimate decides; its interval qualifies it."""
+    for tool in (measure.tool, measure.baseline or "", *measure.others):
+        for run in results.of(measure.case.name, tool):
+            if run.failure:
+                return f"FAILED: {run.stem}: {run.failure}"
+    estimate = measure.estimate(results, measure.tool)
+    if not estimate:
+        return "NOT MEASURED"
+    if estimate.value > measure.limit and measure.allowance_ms:
+        added = replace(measure, unit="ms").estimate(results, measure.tool)
+        if added and added.value <= measure.allowance_ms:
+            return f"met: {added.value:.1f} ms more"
+    verdict = "met" if estimate.value <= measure.limit else "MISSED"
+    return verdict + (", within the noise" if estimate.low <= measure.limit < estimate.high else "")
+
+
+def cells_of(measure: Measure, results: Results) -> list[str]:
+    ours = measure.estimate(results, measure.tool)
+    others = [(tool, measure.estimate(results, tool)) for tool in measure.others]
+    return [
+        measure.title,
+        measure.target,
+        str(ours.samples if ours else 0),
+        measure.describe(ours) if ours else "",
+        "; ".join(f"{tool} {measure.describe(other)}" for tool, other in others if other),
+        verdict_of(measure, results),
+    ]
