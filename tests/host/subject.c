@@ -1,0 +1,108 @@
+/* Native code for the sampler to watch. The tests call it through ctypes. */
+#include <dlfcn.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+void compute(int milliseconds);
+void sort_slowly(int milliseconds);
+int run_plugin(const char *path, const char *function, int milliseconds);
+int count_interrupted_waits(int rounds);
+int count_stray_signals(int milliseconds);
+int count_profile_signals(int milliseconds);
+
+static volatile sig_atomic_t signal_counts[NSIG];
+
+static int64_t cpu_microseconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+static void spin(int microseconds)
+{
+    for (int64_t end = cpu_microseconds() + microseconds; cpu_microseconds() < end;)
+        for (volatile int i = 0; i < 5000; i++)
+            continue;
+}
+
+void compute(int milliseconds)
+{
+    spin(milliseconds * 1000);
+}
+
+static int compare_slowly(const void *first, const void *second)
+{
+    (void)second;
+    compute(*(const int *)first);
+    return 0;
+}
+
+/* The stack passes from this library into libc and back. */
+void sort_slowly(int milliseconds)
+{
+    int pair[] = {milliseconds, milliseconds};
+    qsort(pair, 2, sizeof *pair, compare_slowly);
+}
+
+int run_plugin(const char *path, const char *function, int milliseconds)
+{
+    void *plugin = dlopen(path, RTLD_NOW);
+    if (!plugin)
+        return -1;
+    void (*work)(void (*)(int), int) = (void (*)(void (*)(int), int))dlsym(plugin, function);
+    work(compute, milliseconds);
+    return dlclose(plugin);
+}
+
+/* These calls fail with EINTR when a handler runs, in spite of SA_RESTART. */
+int count_interrupted_waits(int rounds)
+{
+    int interrupted = 0, epoll = epoll_create1(0);
+    struct epoll_event event;
+    for (int i = 0; i < rounds; i++) {
+        spin(i % 300);
+        interrupted += nanosleep(&(struct timespec){0, 1000}, NULL) != 0;
+        interrupted += ppoll(NULL, 0, &(struct timespec){0, 1000}, NULL) != 0;
+        interrupted += epoll_wait(epoll, &event, 1, i % 50 == 0) != 0;
+    }
+    close(epoll);
+    return interrupted;
+}
+
+static void count_signal(int number)
+{
+    signal_counts[number]++;
+}
+
+/* Handles every signal while it computes. Also counts handlers that it did not expect to find. */
+int count_stray_signals(int milliseconds)
+{
+    struct sigaction action = {.sa_handler = count_signal}, previous = {0};
+    compute(milliseconds);
+    sigaction(SIGURG, NULL, &previous);
+    int stray = previous.sa_handler != SIG_DFL;
+    for (int number = 1; number < NSIG; number++)
+        if (sigaction(number, &action, &previous) == 0 && number == SIGURG)
+            stray += previous.sa_handler != SIG_DFL;
+    compute(milliseconds);
+    for (int number = 1; number < NSIG; number++)
+        stray += signal_counts[number];
+    raise(SIGURG);
+    return stray + (signal_counts[SIGURG] != 1);
+}
+
+int count_profile_signals(int milliseconds)
+{
+    signal(SIGPROF, count_signal);
+    setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL);
+    compute(milliseconds);
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL);
+    return signal_counts[SIGPROF];
+}

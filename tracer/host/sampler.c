@@ -1,0 +1,262 @@
+#include "host/sampler.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "core/record.h"
+#include "core/spool_writer.h"
+#include "core/system.h"
+#include "host/peek.h"
+#include "host/track.h"
+#include "process/hooks.h"
+
+#define COLD_PERIOD_NS MILLISECOND
+#define STEADY_PERIOD_NS (5 * MILLISECOND)
+#define LONGEST_PERIOD_NS (100 * MILLISECOND)
+#define COLD_LASTS_NS (20 * SECOND)
+#define LIST_NS (50 * MILLISECOND)
+#define DEADLINE_NS (100 * MILLISECOND)
+
+enum {
+    MAX_TRACKS = 1024,
+    /* The period grows with the time since the last cold event: to 20 ms after ten minutes. */
+    CALM_PER_PERIOD = 30000,
+    /* However many threads there are, polling takes at most this part of one core. */
+    COLD_PERIOD_PER_COST = 5,
+    STEADY_PERIOD_PER_COST = 50,
+};
+
+static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
+static pthread_t thread;
+static pthread_key_t main_thread_key;
+static atomic_bool running, pausing, retired, steady;
+static _Atomic int32_t sampler_tid;
+static _Atomic int64_t cold_ns;
+static atomic_uint wakeups, flushes_asked, flushes_done;
+
+/* These belong to the sampler's thread, and outlast a pause. */
+static struct track *tracks;
+static size_t track_count;
+static int64_t listed_ns; /* when the list of threads was last known to be whole */
+
+static void wait_for_change(atomic_uint *word, unsigned value, int64_t timeout_ns)
+{
+    struct timespec timeout = {timeout_ns / SECOND, timeout_ns % SECOND};
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout, NULL, 0);
+}
+
+static void announce_change(atomic_uint *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+}
+
+static void wake_sampler(void)
+{
+    wakeups++;
+    announce_change(&wakeups);
+}
+
+static void add_track(int32_t tid)
+{
+    for (size_t i = 0; i < track_count; i++)
+        if (tracks[i].tid == tid)
+            return;
+    if (tid != sampler_tid && track_count < MAX_TRACKS)
+        track_open(&tracks[track_count++], tid, listed_ns ? listed_ns : clock_now(), listed_ns);
+}
+
+static void find_new_threads(bool some_ended)
+{
+    static uint64_t last_census;
+    static int64_t next_list_ns;
+    int64_t now = clock_now();
+    uint64_t census = tasks_census();
+    if (census != last_census || some_ended || now >= next_list_ns || !listed_ns) {
+        tasks_list(add_track);
+        last_census = census;
+        next_list_ns = now + LIST_NS;
+    }
+    listed_ns = now;
+}
+
+/* Returns whether any thread is active. */
+static bool poll_tracks(int64_t period_ns)
+{
+    size_t count_before = track_count;
+    bool active = false;
+    for (size_t i = 0; i < track_count;) {
+        if (track_poll(&tracks[i], period_ns)) {
+            active |= !track_is_idle(&tracks[i++]);
+            continue;
+        }
+        track_close(&tracks[i]);
+        tracks[i] = tracks[--track_count];
+    }
+    find_new_threads(track_count < count_before);
+    return active;
+}
+
+static int64_t at_least(int64_t value, int64_t floor)
+{
+    return value > floor ? value : floor;
+}
+
+static int64_t choose_period(bool active, int64_t cost_ns)
+{
+    int64_t calm_ns = clock_now() - cold_ns;
+    int64_t period_ns = at_least(COLD_PERIOD_NS, COLD_PERIOD_PER_COST * cost_ns);
+    if (steady || !active || calm_ns > COLD_LASTS_NS)
+        period_ns = at_least(at_least(STEADY_PERIOD_NS, STEADY_PERIOD_PER_COST * cost_ns),
+                             calm_ns / CALM_PER_PERIOD);
+    return period_ns < LONGEST_PERIOD_NS ? period_ns : LONGEST_PERIOD_NS;
+}
+
+static void serve_flushes(unsigned asked)
+{
+    if (asked == flushes_done)
+        return;
+    for (size_t i = 0; i < track_count; i++)
+        track_flush(&tracks[i]);
+    flushes_done = asked;
+    announce_change(&flushes_done);
+}
+
+static bool prepare_thread(void)
+{
+    /* In a shared table, our files would take descriptors that the program is about to use. */
+    if (!thread_isolate_descriptors() || !tasks_open()) {
+        record_notice(NOTICE_BLIND_SPOT, 0,
+                      "Threads were not sampled: that needs /proc and close_range (Linux 5.9)");
+        return false;
+    }
+    if (listed_ns)
+        return true;
+    if (!tracks && !(tracks = pages_allocate(MAX_TRACKS * sizeof *tracks)))
+        return false;
+    bool stacks = peek_pointer((uintptr_t)&tracks) && capture_install();
+    record_property(PROPERTY_SENSOR, "samples", stacks ? "states and stacks" : "states");
+    find_new_threads(false);
+    return true;
+}
+
+static void *sample(void *unused)
+{
+    sampler_tid = thread_id();
+    if (!prepare_thread())
+        retired = true;
+    int64_t period_ns = COLD_PERIOD_NS, usual_cost_ns = 0;
+    int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    while (!retired) {
+        unsigned wakeups_seen = wakeups, asked = flushes_asked;
+        bool active = poll_tracks(period_ns);
+        serve_flushes(asked);
+        if (pausing || !spool_is_recording())
+            break;
+        int64_t previous_cpu_ns = cpu_ns;
+        cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        usual_cost_ns += (cpu_ns - previous_cpu_ns - usual_cost_ns) / 32;
+        period_ns = choose_period(active, usual_cost_ns);
+        wait_for_change(&wakeups, wakeups_seen, period_ns);
+    }
+    if (!pausing)
+        retired = true;
+    flushes_done = flushes_asked;
+    announce_change(&flushes_done);
+    return unused;
+}
+
+void sampler_start(void)
+{
+    pthread_mutex_lock(&control);
+    if (!running && !retired && spool_is_recording()) {
+        cold_ns = cold_ns ? cold_ns : clock_now();
+        pausing = false;
+        spool_start_writer();
+        running = thread_start(&thread, "coldspot-sample", sample, NULL);
+    }
+    pthread_mutex_unlock(&control);
+}
+
+void sampler_pause(void)
+{
+    int saved_errno = errno;
+    pthread_mutex_lock(&control);
+    if (running) {
+        pausing = true;
+        wake_sampler();
+        pthread_join(thread, NULL);
+        /* The kernel counts a thread for a moment longer than a join waits for it. */
+        int64_t deadline = clock_now() + DEADLINE_NS;
+        while (syscall(SYS_tgkill, getpid(), sampler_tid, 0) == 0 && clock_now() < deadline)
+            sched_yield();
+        running = false;
+    }
+    pthread_mutex_unlock(&control);
+    errno = saved_errno;
+}
+
+/* After main() calls pthread_exit, the process ends with its last thread: that must not be us. */
+static void retire(void *unused)
+{
+    (void)unused;
+    host_stop();
+    retired = true;
+    sampler_pause();
+}
+
+void host_start(void)
+{
+    if (pthread_key_create(&main_thread_key, retire) == 0 && thread_id() == getpid())
+        pthread_setspecific(main_thread_key, &main_thread_key);
+}
+
+void host_note_cuda(void)
+{
+    host_note_cold();
+    sampler_start();
+}
+
+void host_note_cold(void)
+{
+    int64_t now = clock_now();
+    if (now - atomic_exchange(&cold_ns, now) > COLD_LASTS_NS)
+        wake_sampler();
+}
+
+void host_set_steady(bool is_steady)
+{
+    if (atomic_exchange(&steady, is_steady) && !is_steady)
+        wake_sampler();
+}
+
+void host_after_fork_in_child(void)
+{
+    control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    running = steady = false;
+    flushes_done = flushes_asked;
+    track_count = 0;
+    listed_ns = cold_ns = 0;
+    capture_reset();
+    unwind_reset();
+    python_lines_reset();
+}
+
+void host_stop(void)
+{
+    int saved_errno = errno;
+    unsigned ticket = ++flushes_asked;
+    int64_t deadline = clock_now() + DEADLINE_NS;
+    if (running)
+        wake_sampler();
+    for (unsigned done; running && !retired && (done = flushes_done) < ticket;) {
+        int64_t left_ns = deadline - clock_now();
+        if (left_ns <= 0)
+            break;
+        wait_for_change(&flushes_done, done, left_ns);
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,43 @@
+/* What the kernel says about this process's threads. It opens files, so: the sampler's only. */
+#ifndef COLDSPOT_HOST_TASK_H
+#define COLDSPOT_HOST_TASK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#include "schema/spool.h"
+#include "schema/vocabulary.h"
+
+struct task_status {
+    char name[16];
+    char state; /* R, S, D and so on */
+    int64_t major_faults;
+    uint64_t blocked_signals; /* bit 0 is signal 1 */
+};
+
+struct task_activity {
+    enum thread_state state; /* running, also if it waits for a CPU */
+    uintptr_t pc, sp;        /* where it is blocked; 0 if unknown */
+};
+
+/* Prepares the calling thread for the other functions. Returns false without /proc. */
+bool tasks_open(void);
+
+/* Whether the kernel shows blocking calls and exact CPU times. gVisor does neither. */
+bool tasks_are_exact(void);
+
+/* A number that changes when the count of threads does. */
+uint64_t tasks_census(void);
+void tasks_list(void (*visit)(int32_t tid));
+
+clockid_t task_cpu_clock(int32_t tid);
+
+/* The first two return false if the thread has ended. */
+bool task_read_status(int32_t tid, struct task_status *status);
+bool task_read_activity(int32_t tid, struct task_activity *activity);
+
+/* Fills in queued_ns and read_bytes, where the kernel counts them. */
+void task_read_usage(struct spool_usage *usage);
+
+#endif

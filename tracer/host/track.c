@@ -1,0 +1,238 @@
+#include "host/track.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "core/record.h"
+#include "core/spool_writer.h"
+#include "core/system.h"
+#include "host/peek.h"
+
+#define IDLE_AFTER_NS (100 * MILLISECOND)
+#define IDLE_POLL_NS (8 * MILLISECOND)
+#define FLUSH_NS (250 * MILLISECOND)
+#define SLIVER_NS (100 * MICROSECOND)
+/* The slowest kernel tick is 10 ms. */
+#define STACK_REACH_NS (12 * MILLISECOND)
+
+enum {
+    POLLS_PER_USAGE = 50,
+    BLOCKED_STACK_BYTES = 16 * 1024,
+    /* Where a timer can interrupt a call, only threads that compute at length are captured. */
+    RUNNING_POLLS_BEFORE_RISK = 3,
+};
+
+static bool read_cpu_clock(int32_t tid, int64_t *cpu_ns)
+{
+    struct timespec time;
+    if (clock_gettime(task_cpu_clock(tid), &time) != 0)
+        return false;
+    *cpu_ns = time.tv_sec * SECOND + time.tv_nsec;
+    return true;
+}
+
+/* A program that is itself called coldspot-something passes that name on to its threads. */
+static bool is_tracer_thread(const char *name)
+{
+    struct task_status leader;
+    return strncmp(name, "coldspot", strlen("coldspot")) == 0 &&
+           task_read_status(getpid(), &leader) && strcmp(leader.name, name) != 0;
+}
+
+static void record_usage(struct track *track)
+{
+    struct task_status status;
+    if (task_read_status(track->tid, &status)) {
+        track->usage.major_faults = status.major_faults;
+        if (strcmp(status.name, track->name) != 0) {
+            memcpy(track->name, status.name, sizeof track->name);
+            track->is_ours = is_tracer_thread(track->name);
+            if (!track->is_ours)
+                record_thread_name(track->tid, track->name);
+        }
+    }
+    if (track->is_ours)
+        return;
+    track->usage.time_ns = track->tiling.end_ns;
+    track->usage.run_ns = track->cpu_ns;
+    task_read_usage(&track->usage);
+    spool_append(&track->usage);
+}
+
+void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new)
+{
+    *track = (struct track){
+        .tid = tid,
+        .active_ns = start_ns,
+        .flushed_ns = start_ns,
+        .usage = {SPOOL_HEAD(SPOOL_USAGE, spool_usage), tid},
+        .state = STATE_RUNNING,
+        .tiling = {.tid = tid, .end_ns = start_ns},
+    };
+    if (!is_new)
+        read_cpu_clock(tid, &track->cpu_ns);
+    record_usage(track);
+}
+
+bool track_is_idle(const struct track *track)
+{
+    return track->is_ours || track->tiling.end_ns - track->active_ns > IDLE_AFTER_NS;
+}
+
+static uint32_t unwind_blocked(const struct track *track, const struct task_activity *activity)
+{
+#ifdef __x86_64__
+    static struct stack_copy stack;
+    if (!activity->pc)
+        return 0;
+    stack.pc = activity->pc;
+    stack.sp = activity->sp;
+    stack.size = peek(stack.sp, stack.bytes, BLOCKED_STACK_BYTES);
+    /* If the thread has woken meanwhile, the copy may mix two stacks. */
+    int64_t cpu_ns;
+    if (read_cpu_clock(track->tid, &cpu_ns) && cpu_ns == track->cpu_ns)
+        return unwind_stack(&stack);
+#else
+    (void)track, (void)activity;
+#endif
+    return 0;
+}
+
+/*
+ * Divides the time since the last poll, of which the thread ran for `ran_ns`, between the states
+ * seen then and now. Returns the likeliest moment for it to have moved on.
+ */
+static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
+                               enum thread_state state, uint32_t frame)
+{
+    struct tiling *tiling = &track->tiling;
+    int64_t start = tiling->end_ns, length = now - start, middle = start + length / 2;
+    bool was_running = track->state == STATE_RUNNING, is_running = state == STATE_RUNNING;
+    if (!tasks_are_exact())
+        ran_ns = length / 2 * (was_running + is_running);
+    if (length - ran_ns < SLIVER_NS)
+        ran_ns = length;
+    else if (ran_ns < SLIVER_NS)
+        ran_ns = 0;
+
+    if (was_running) {
+        tiling_extend(tiling, start + ran_ns, STATE_RUNNING, 0);
+        tiling_extend(tiling, now, is_running ? STATE_QUEUED : state, frame);
+        return is_running ? middle : start + ran_ns;
+    }
+    int64_t woke = is_running ? now - ran_ns : middle - ran_ns / 2;
+    tiling_extend(tiling, woke, track->state, track->blocked_frame);
+    tiling_extend(tiling, woke + ran_ns, STATE_RUNNING, 0);
+    tiling_extend(tiling, now, state, frame);
+    return woke;
+}
+
+static void stop_capturing(struct track *track)
+{
+    capture_close(track->capture);
+    track->capture = NULL;
+}
+
+/* A signal must not be left pending on a thread that blocks it: sigwait would return it. */
+static void request_stack(struct track *track, int64_t period_ns)
+{
+    struct task_status status;
+    if (!task_read_status(track->tid, &status) ||
+        status.blocked_signals & UINT64_C(1) << (CAPTURE_SIGNAL - 1) ||
+        (capture_may_interrupt() && track->running_polls < RUNNING_POLLS_BEFORE_RISK)) {
+        stop_capturing(track);
+        return;
+    }
+    if (!track->capture)
+        track->capture = capture_open(track->tid, task_cpu_clock(track->tid));
+    if (track->capture)
+        capture_request(track->capture, period_ns / 2);
+}
+
+static void collect_stack(struct track *track)
+{
+    const struct stack_copy *stack = capture_take(track->capture);
+    if (stack)
+        tiling_add_stack(&track->tiling, (struct sighting){stack->time_ns, unwind_stack(stack)});
+}
+
+static bool observe(struct track *track, int64_t period_ns)
+{
+    struct task_activity activity;
+    int64_t previous_cpu_ns = track->cpu_ns;
+    if (!task_read_activity(track->tid, &activity) || !read_cpu_clock(track->tid, &track->cpu_ns))
+        return false;
+    int64_t now = clock_now(), ran_ns = track->cpu_ns - previous_cpu_ns;
+    bool is_running = activity.state == STATE_RUNNING;
+    bool moved = ran_ns > 0 || is_running || activity.state != track->state;
+    /* A coarse clock does not show every short run. */
+    bool may_have_moved = moved || !tasks_are_exact();
+    struct python_position position = track->lines.position;
+    if (may_have_moved)
+        position = python_lines_locate(&track->lines, track->tid, now);
+    uint32_t frame = moved ? unwind_blocked(track, &activity) : track->blocked_frame;
+
+    track->tiling.reach_ns = STACK_REACH_NS + period_ns;
+    int64_t moved_ns = divide_interval(track, now, ran_ns, activity.state, frame);
+    python_lines_move(&track->lines, track->tid, position, moved_ns);
+    track->state = activity.state;
+    track->blocked_frame = frame;
+    track->running_polls = is_running ? track->running_polls + 1 : 0;
+    collect_stack(track);
+    if (moved) {
+        track->active_ns = now;
+        request_stack(track, period_ns);
+    }
+    return true;
+}
+
+/* An idle thread costs one system call now and then. */
+static bool poll_idle(struct track *track, int64_t period_ns)
+{
+    int64_t now = clock_now(), cpu_ns;
+    if (now - track->tiling.end_ns < IDLE_POLL_NS && track->tid != getpid())
+        return true;
+    if (!read_cpu_clock(track->tid, &cpu_ns))
+        return false;
+    if (cpu_ns != track->cpu_ns || (!tasks_are_exact() && track->tid == getpid()))
+        return observe(track, period_ns);
+    tiling_extend(&track->tiling, now, track->state, track->blocked_frame);
+    stop_capturing(track);
+    return true;
+}
+
+bool track_poll(struct track *track, int64_t period_ns)
+{
+    if (track->is_ours)
+        return read_cpu_clock(track->tid, &track->cpu_ns);
+    if (!(track_is_idle(track) ? poll_idle(track, period_ns) : observe(track, period_ns)))
+        return false;
+    int64_t now = track->tiling.end_ns;
+    if (track->cpu_ns != track->usage.run_ns &&
+        now - track->usage.time_ns >= POLLS_PER_USAGE * period_ns)
+        record_usage(track);
+    /* A long wait is recorded in ever longer pieces, so that it shows even after a kill. */
+    if (now - track->flushed_ns >= FLUSH_NS + (now - track->active_ns) / 2) {
+        tiling_flush(&track->tiling);
+        python_lines_flush(&track->lines, track->tid, now);
+        track->flushed_ns = now;
+    }
+    return true;
+}
+
+void track_flush(struct track *track)
+{
+    if (track->is_ours)
+        return;
+    tiling_flush(&track->tiling);
+    python_lines_flush(&track->lines, track->tid, track->tiling.end_ns);
+    if (track->cpu_ns != track->usage.run_ns)
+        record_usage(track);
+}
+
+void track_close(struct track *track)
+{
+    collect_stack(track);
+    track_flush(track);
+    stop_capturing(track);
+}

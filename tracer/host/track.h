@@ -1,0 +1,39 @@
+/* Follows one thread of the program from poll to poll. For the sampler's thread only. */
+#ifndef COLDSPOT_HOST_TRACK_H
+#define COLDSPOT_HOST_TRACK_H
+
+#include "host/capture.h"
+#include "host/task.h"
+#include "host/tiling.h"
+#include "python/lines.h"
+
+struct track {
+    int32_t tid;
+    bool is_ours; /* one of the tracer's threads, which are not sampled */
+    char name[16];
+    int64_t cpu_ns;    /* its CPU clock at the last poll */
+    int64_t active_ns; /* when it last had the CPU or wanted it */
+    int64_t flushed_ns;
+    struct spool_usage usage; /* as last recorded */
+    enum thread_state state;  /* at the last poll */
+    uint32_t blocked_frame;
+    unsigned running_polls; /* in a row */
+    struct capture *capture;
+    struct tiling tiling;
+    struct python_lines lines;
+};
+
+/* Starts at `start_ns`. A new thread has used all its CPU time since then. */
+void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new);
+
+/* Accounts for the thread's time until now. Returns false if it has ended. */
+bool track_poll(struct track *track, int64_t period_ns);
+
+/* Records all that is held back. */
+void track_flush(struct track *track);
+void track_close(struct track *track);
+
+/* Whether the thread has been blocked for long enough to need less attention. */
+bool track_is_idle(const struct track *track);
+
+#endif

@@ -1,0 +1,30 @@
+"""CuPy's kernel compiles."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from . import framework, record
+from .framework import Activity
+
+
+def describe(cupy: Any) -> None:
+    record.fact("version", "cupy", cupy.__version__)
+    folder = os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache")
+    disabled = os.environ.get("CUPY_CACHE_IN_MEMORY") == "1"
+    framework.report_cache("cupy", None if disabled else folder)
+
+
+def begin_compile(source: str, *_: object, **__: object) -> Activity:
+    kernels = re.findall(r"__global__\s+void\s+(\w+)", source)
+    return Activity("compile", "cupy", kernels[-1] if kernels else "", "hit")
+
+
+def watch_compiles(module: Any) -> None:
+    for name in ("_compile_using_nvrtc_no_warning", "compile_using_nvrtc", "compile_using_nvcc"):
+        framework.patch(module, name, framework.mark_miss("cupy"))
+    framework.patch(
+        module, "_compile_module_with_cache", begin_compile, framework.end_cached_compile
+    )

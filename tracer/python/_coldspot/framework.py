@@ -1,0 +1,131 @@
+"""What the hooks for the frameworks share: patching, and following compiles and searches."""
+
+from __future__ import annotations
+
+import functools
+import math
+import os
+import threading
+import types
+from collections.abc import Iterable
+from typing import Any, Callable
+
+from . import native, record
+
+MAX_REMEMBERED = 10_000
+
+
+class Patched(functools.partial):  # type: ignore[type-arg]
+    """Stands in for a function or a method, and adds no frame while that runs."""
+
+    __qualname__: str
+
+    def __get__(self, instance: object, owner: object = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+
+def patch(
+    owner: object,
+    name: str,
+    before: Callable[..., Any],
+    after: Callable[[Any, Any], None] = lambda state, result: None,
+) -> None:
+    """Puts hooks, as for native.wrap, around a function of a module or class, if it has it."""
+    found = getattr(owner, "__dict__", {}).get(name)
+    is_decorated = isinstance(found, (classmethod, staticmethod))
+    function = found.__func__ if is_decorated else found  # type: ignore[union-attr]
+    if isinstance(function, types.FunctionType):
+        patched = functools.update_wrapper(Patched(record.wrap(function, before, after)), function)
+        setattr(owner, name, type(found)(patched) if is_decorated else patched)  # type: ignore[misc,call-arg]
+
+
+class Activity:
+    """A compile or a search that this thread has begun."""
+
+    def __init__(self, kind: str, name: str, detail: str, outcome: str = "") -> None:
+        native.note_cold()
+        self.kind, self.name, self.detail, self.outcome = kind, name, detail, outcome
+        self.value = 0
+        self.start = native.now()
+        under_way.activities.append(self)
+
+    def end(self, _result: object = None) -> None:
+        under_way.activities.remove(self)
+        record.span(self.kind, self.start, self.name, self.detail, self.outcome, self.value)
+
+
+class UnderWay(threading.local):
+    def __init__(self) -> None:
+        self.activities: list[Activity] = []
+
+
+under_way = UnderWay()
+compiled: set[object] = set()
+
+
+def innermost(kind: str, name: str) -> Activity | None:
+    matches = (each for each in reversed(under_way.activities) if each.kind == kind)
+    return next((each for each in matches if each.name == name), None)
+
+
+def compiled_before(function: object) -> int:
+    """1 if this was asked about `function` before, else 0."""
+    if function in compiled:
+        return 1
+    if len(compiled) < MAX_REMEMBERED:
+        compiled.add(function)
+    return 0
+
+
+def note(name: str, outcome: str = "", detail: str = "") -> None:
+    """Records a fact about the compile that is under way."""
+    now = native.now()
+    record.span("compile_note", now, name, detail, outcome, end=now)
+
+
+def end_cached_compile(activity: Activity, result: object) -> None:
+    """Ends a compile that has one cache, of its own name."""
+    note(activity.name, activity.outcome)
+    activity.end()
+
+
+def mark_miss(compiler: str) -> Callable[..., None]:
+    """A hook for a function that a compiler calls only when its cache has no answer."""
+
+    def mark(*_: object, **__: object) -> None:
+        activity = innermost("compile", compiler)
+        if activity:
+            activity.outcome = "miss"
+
+    return mark
+
+
+def end_candidate(begun: tuple[int, str], milliseconds: Any) -> None:
+    """Records a candidate. One that failed, or was not timed, has the value 0."""
+    start, name = begun
+    if isinstance(milliseconds, (list, tuple)):
+        milliseconds = milliseconds[0]  # the median, before other quantiles
+    timed = isinstance(milliseconds, (int, float)) and math.isfinite(milliseconds)
+    record.span("candidate", start, name, value=round(milliseconds * 1e6) if timed else 0)
+
+
+def describe_shapes(shapes: Iterable[Iterable[object]]) -> str:
+    return ", ".join("x".join(map(str, shape)) or "scalar" for shape in shapes)
+
+
+def describe_tensors(values: Iterable[Any]) -> str:
+    return describe_shapes(value.shape for value in values if hasattr(value, "shape"))
+
+
+def report_cache(name: str, folder: str | None) -> None:
+    """Records whether a cache holds any file. No folder means that it is switched off."""
+    if not folder:
+        state = "disabled"
+    elif "://" in folder:
+        return
+    else:
+        state = "filled" if any(files for _, _, files in os.walk(folder)) else "empty"
+    record.fact("cache", name, state)

@@ -1,0 +1,105 @@
+"""What the interpreter itself does: imports, garbage collections and forks."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from _thread import _local
+
+from . import native, record
+
+SHORTEST_IMPORT_NS = 50_000
+SHORTEST_INNER_IMPORT_NS = 3_000_000
+
+# When the program has imported the module on the left, the function on the right gets it.
+FRAMEWORK_HOOKS = {
+    "torch": "pytorch.watch_settings",
+    "torch.utils.data.dataloader": "pytorch.watch_data_loaders",
+    "torch._dynamo.eval_frame": "dynamo.hide_hooks",
+    "torch._dynamo.callback": "dynamo.watch_backward_compiles",
+    "torch._dynamo.convert_frame": "dynamo.watch_compiles",
+    "torch._inductor.runtime.triton_heuristics": "inductor.watch_kernel_searches",
+    "torch._inductor.select_algorithm": "inductor.watch_algorithm_searches",
+    "triton": "triton.describe",
+    "triton.backends.nvidia.driver": "triton.watch_launchers",
+    "triton.compiler.compiler": "triton.watch_compiles",
+    "triton.runtime.autotuner": "triton.watch_searches",
+    "triton.runtime.build": "triton.watch_c_compiler",
+    "jax": "jax.watch_compiles",
+    "cupy": "cupy.describe",
+    "cupy.cuda.compiler": "cupy.watch_compiles",
+}
+
+importlib_core = sys.modules["_frozen_importlib"]
+find_and_load = importlib_core._find_and_load
+this_thread = _local()
+
+
+def hook_framework(name: str) -> None:
+    start = native.now()
+    depth = this_thread.depth
+    this_thread.depth = depth + 1
+    try:
+        module, function = FRAMEWORK_HOOKS[name].split(".")
+        getattr(find_and_load(f"{__package__}.{module}", __import__), function)(sys.modules[name])
+    finally:
+        this_thread.depth = depth
+        record.span("tracer", start, "Python hooks")
+
+
+def begin_import(name: str, *_: object) -> tuple[str, int, int] | None:
+    if name in sys.modules:
+        return None
+    depth = getattr(this_thread, "depth", 0)
+    this_thread.depth = depth + 1
+    return name, depth, native.now()
+
+
+def end_import(begun: tuple[str, int, int], module: object) -> None:
+    name, depth, start = begun
+    this_thread.depth = depth
+    if native.now() - start >= (SHORTEST_INNER_IMPORT_NS if depth else SHORTEST_IMPORT_NS):
+        record.span("import", start, name)
+    if name in FRAMEWORK_HOOKS and module is not None:
+        hook_framework(name)
+
+
+def report_collection(start: int, end: int, info: dict[str, int]) -> None:
+    record.span("gc", start, value=info["generation"], end=end)
+
+
+def step_aside(*_: object, **__: object) -> int:
+    """Python warns when a process with threads forks, and the kernel denies it some namespaces."""
+    start = native.now()
+    if sys.version_info >= (3, 12):
+        native.stop_threads()
+        record.span("tracer", start, "pausing threads")
+    return os.getpid()
+
+
+def come_back(pid: int, _: object) -> None:
+    if os.getpid() != pid:
+        record.adopt_forked_child()
+    native.start_threads()
+
+
+def install() -> None:
+    record.add_library_folder(os.path.dirname(os.__file__))
+    record.add_library_folder(os.path.dirname(__file__))
+    record.fact("version", "python", sys.version.split()[0])
+    lines = native.follow_lines(sys.version_info.minor, sys._getframe().f_lineno)
+    record.fact("sensor", "python", "hooks and lines" if lines else "hooks")
+
+    vars(importlib_core)["_find_and_load"] = record.wrap(find_and_load, begin_import, end_import)
+    gc.callbacks.append(native.collection_timer(record.guard(report_collection)))
+    for name in ("fork", "forkpty", "unshare", "setns"):
+        if hasattr(os, name):
+            setattr(os, name, record.wrap(getattr(os, name), step_aside, come_back))
+    native.start_threads()
+
+    # A .pth file may have imported a framework already.
+    this_thread.depth = 0
+    for name in FRAMEWORK_HOOKS:
+        if name in sys.modules:
+            record.guard(hook_framework)(name)

@@ -1,0 +1,77 @@
+"""JAX's tracing, lowering and compiling, from the listeners of jax.monitoring."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any
+
+from . import framework, native, record
+
+TRACING, LOWERING, COMPILING = range(3)
+PHASES = {
+    "/jax/core/compile/jaxpr_trace_duration": TRACING,
+    "/jax/core/compile/jaxpr_to_mlir_module_duration": LOWERING,
+    "/jax/core/compile/backend_compile_duration": COMPILING,
+}
+SETTINGS = (
+    "jax_compilation_cache_dir",
+    "jax_enable_compilation_cache",
+    "jax_persistent_cache_min_compile_time_secs",
+)
+SHORTEST_TRACING_NS = 200_000
+LONGEST_GAP_NS = 20_000_000
+
+
+class Progress(threading.local):
+    phase = COMPILING
+    ended = 0
+    cache_hit = False
+
+
+progress = Progress()
+
+
+def report_settings(config: Any) -> None:
+    """Programs set these after the import, so they are read as compiles come."""
+    folder = config.jax_compilation_cache_dir if config.jax_enable_compilation_cache else None
+    if record.facts.get(("cache", "jax"), "disabled") == "disabled":
+        framework.report_cache("jax", folder)
+    for name in SETTINGS:
+        record.fact("setting", name, getattr(config, name))
+
+
+def note_event(event: str, **_: object) -> None:
+    if event == "/jax/compilation_cache/cache_hits":
+        progress.cache_hit = True
+
+
+def end_phase(config: Any, event: str, seconds: float, fun_name: str = "", **_: object) -> None:
+    phase = PHASES.get(event)
+    end = native.now()
+    start = end - round(seconds * 1e9)
+    if phase is None or (phase == TRACING and end - start < SHORTEST_TRACING_NS):
+        return
+    # What JAX does between two phases of one compile belongs to it.
+    if phase == progress.phase + 1 and 0 < start - progress.ended < LONGEST_GAP_NS:
+        start = progress.ended
+    progress.phase, progress.ended = phase, end
+    if phase == TRACING:
+        record.span("compile", start, "xla", f"{fun_name} (tracing)", end=end)
+    elif phase == LOWERING:
+        record.span("compile", start, "xla", f"{fun_name} (lowering)", end=end)
+        native.note_cold()
+        report_settings(config)
+    else:
+        outcome = "hit" if progress.cache_hit else "miss"
+        progress.cache_hit = False
+        framework.note("jax", outcome)
+        again = framework.compiled_before((fun_name, record.user_site()))
+        record.span("compile", start, "xla", fun_name, outcome, again)
+
+
+def watch_compiles(jax: Any) -> None:
+    record.fact("version", "jax", jax.__version__)
+    on_duration = record.guard(functools.partial(end_phase, jax.config))
+    jax.monitoring.register_event_duration_secs_listener(on_duration)
+    jax.monitoring.register_event_listener(record.guard(note_event))

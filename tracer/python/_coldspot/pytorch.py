@@ -1,0 +1,55 @@
+"""PyTorch's settings and data loaders."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+from typing import Any
+
+from . import framework, native, record
+
+CUDNN_SETTINGS = ("enabled", "benchmark", "benchmark_limit", "deterministic")
+
+
+def report_cudnn_setting(name: str, value: object) -> None:
+    record.fact("setting", f"torch.backends.cudnn.{name}", value)
+
+
+def report_final_state(torch: Any) -> None:
+    for name in ("enabled", "benchmark", "deterministic"):
+        report_cudnn_setting(name, getattr(torch.backends.cudnn, name))
+    if torch.cuda.is_initialized():
+        devices = range(len(torch.cuda.default_generators))
+        statistics = [torch.cuda.memory_stats_as_nested_dict(device) for device in devices]
+        retries = sum(each["num_alloc_retries"] for each in statistics)
+        record.fact("setting", "torch.cuda.memory_stats.num_alloc_retries", retries)
+
+
+def watch_settings(torch: Any) -> None:
+    """Records settings when they are set, so that a killed process has them too."""
+    record.fact("version", "torch", torch.__version__)
+    atexit.register(record.guard(report_final_state), torch)
+    for name in CUDNN_SETTINGS:
+        setting = vars(type(torch.backends.cudnn)).get(name)
+        if setting is not None:
+            report = functools.partial(report_cudnn_setting, name)
+            report(setting.getter())
+            setting.setter = record.wrap(setting.setter, report, lambda state, result: None)
+
+
+def begin_workers(loader: Any) -> tuple[int, str, int]:
+    return native.now(), "start", getattr(loader, "num_workers", -1)
+
+
+def begin_batch(iterator: Any) -> tuple[int, str, int]:
+    return native.now(), "next", getattr(iterator, "_num_workers", -1)
+
+
+def end_wait(begun: tuple[int, str, int], _: object) -> None:
+    start, name, workers = begun
+    record.span("data_wait", start, name, value=workers)
+
+
+def watch_data_loaders(module: Any) -> None:
+    framework.patch(module.DataLoader, "__iter__", begin_workers, end_wait)
+    framework.patch(module._BaseDataLoaderIter, "__next__", begin_batch, end_wait)

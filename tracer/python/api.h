@@ -1,0 +1,51 @@
+/*
+ * The little of Python's stable C interface that the hooks use. The references are weak: they are
+ * null in a process without Python, and building needs no Python headers.
+ */
+#ifndef COLDSPOT_PYTHON_API_H
+#define COLDSPOT_PYTHON_API_H
+
+#include <sys/types.h>
+
+typedef struct python_object PyObject;
+
+typedef struct {
+    const char *name;
+    void (*function)(void);
+    int flags;
+    const char *doc;
+} PyMethodDef;
+
+enum {
+    METH_VARARGS = 1,
+    METH_KEYWORDS = 2,
+    PY_FILE_INPUT = 257,
+};
+
+#define PYTHON_API extern __attribute__((weak, visibility("default")))
+
+PYTHON_API PyObject _Py_NoneStruct, PyCode_Type;
+PYTHON_API const char *Py_GetVersion(void);
+PYTHON_API int Py_IsInitialized(void);
+PYTHON_API void Py_DecRef(PyObject *object);
+PYTHON_API PyObject *Py_BuildValue(const char *format, ...);
+PYTHON_API PyObject *Py_CompileString(const char *source, const char *file, int start);
+PYTHON_API int PyArg_ParseTuple(PyObject *arguments, const char *format, ...);
+PYTHON_API PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
+PYTHON_API void PyErr_Clear(void);
+PYTHON_API void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
+PYTHON_API void PyErr_Restore(PyObject *type, PyObject *value, PyObject *traceback);
+PYTHON_API PyObject *PyEval_EvalCode(PyObject *code, PyObject *globals, PyObject *locals);
+PYTHON_API PyObject *PyEval_GetBuiltins(void);
+PYTHON_API void *PyGILState_GetThisThreadState(void);
+PYTHON_API int PyImport_AppendInittab(const char *name, PyObject *(*initialize)(void));
+PYTHON_API PyObject *PyImport_ImportModule(const char *name);
+PYTHON_API int PyModule_AddFunctions(PyObject *module, PyMethodDef *functions);
+PYTHON_API PyObject *PyModule_New(const char *name);
+PYTHON_API PyObject *PyObject_Call(PyObject *callable, PyObject *arguments, PyObject *keywords);
+PYTHON_API PyObject *PyObject_CallFunctionObjArgs(PyObject *callable, ...);
+PYTHON_API PyObject *PyTuple_GetItem(PyObject *tuple, ssize_t index);
+
+#define Py_None (&_Py_NoneStruct)
+
+#endif

@@ -1,0 +1,42 @@
+/* Where each version of CPython keeps what the sampler reads, and how it encodes it. */
+#ifndef COLDSPOT_PYTHON_LAYOUT_H
+#define COLDSPOT_PYTHON_LAYOUT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Offsets that all versions share. */
+enum {
+    OBJECT_TYPE = 8,
+    THREAD_NEWER = 0, /* PyThreadState.prev */
+};
+
+/* Offsets in bytes, for 64-bit builds with the GIL. */
+struct python_layout {
+    int minor_version;
+    /* PyThreadState */
+    uint16_t thread_system_id; /* 0 if it has none */
+    uint16_t thread_frame;
+    int16_t cframe_frame; /* -1 if thread_frame leads straight to the frame */
+    /* A frame */
+    uint16_t frame_caller, frame_code, frame_instruction;
+    /* PyCodeObject */
+    uint16_t code_file, code_name, code_first_line, code_line_table;
+    uint16_t code_instructions; /* 0 if frames hold an index instead of a pointer */
+    /* The characters of a compact string */
+    uint16_t ascii_text, wide_text;
+};
+
+/* NULL for a version that we do not know. */
+const struct python_layout *layout_find(int minor_version);
+
+/* Reads a str object as UTF-8, cut to fit. Gives "" if the object is gone. */
+void layout_read_text(const struct python_layout *layout, uintptr_t object, char *text,
+                      size_t capacity);
+
+/* The line of the instruction `offset` bytes into the code that `line_table` describes. */
+int layout_find_line(const struct python_layout *layout, uintptr_t line_table, int first_line,
+                     int64_t offset);
+
+#endif

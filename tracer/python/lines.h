@@ -1,0 +1,44 @@
+/*
+ * Where Python threads are, as python_line spans. The sampler reads the interpreter's frames from
+ * outside, without the GIL. That costs the program nothing and sees into long C calls, but any
+ * read may be torn, so nothing that is read is trusted.
+ */
+#ifndef COLDSPOT_PYTHON_LINES_H
+#define COLDSPOT_PYTHON_LINES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* String ids of the innermost function and of the user's line. */
+struct python_position {
+    uint32_t function, site;
+};
+
+/* Of one thread. Starts as zeros. */
+struct python_lines {
+    uintptr_t thread_state;
+    int64_t searched_ns; /* when its thread state was last looked for */
+    struct python_position position;
+    int64_t since_ns;
+};
+
+/*
+ * From Python's main thread, before the sampler starts. Returns false, and nothing will be read,
+ * unless reading the caller's own frame gives `current_line`.
+ */
+bool python_lines_enable(int minor_version, int current_line);
+
+/* In a forked child. */
+void python_lines_reset(void);
+
+/* The rest is for the sampler's thread. A thread that runs no Python is at position zero. */
+struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now);
+
+/* Notes that the thread has been at `position` since `time_ns` or longer. */
+void python_lines_move(struct python_lines *lines, int32_t tid, struct python_position position,
+                       int64_t time_ns);
+
+/* Records the current position until `now`. */
+void python_lines_flush(struct python_lines *lines, int32_t tid, int64_t now);
+
+#endif

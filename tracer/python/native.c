@@ -1,0 +1,214 @@
+#include "python/native.h"
+
+#include <string.h>
+
+#include "core/record.h"
+#include "core/spool_writer.h"
+#include "core/system.h"
+#include "cuda/detail.h"
+#include "host/sampler.h"
+#include "process/hooks.h"
+#include "python/lines.h"
+#include "python/source.h"
+
+#define SHORTEST_COLLECTION_NS (200 * MICROSECOND)
+#define FUNCTION(name, function, flags)                   \
+    {                                                     \
+        (name), (void (*)(void))(function), (flags), NULL \
+    }
+
+static const char *const span_kinds[] = {SPAN_KINDS(VOCABULARY_TEXT)};
+static const char *const property_kinds[] = {PROPERTY_KINDS(VOCABULARY_TEXT)};
+
+static PyObject *none(void)
+{
+    return Py_BuildValue("");
+}
+
+static size_t index_of(const char *word, const char *const *words, size_t count)
+{
+    size_t index = 0;
+    while (index < count && strcmp(words[index], word) != 0)
+        index++;
+    return index;
+}
+
+static PyObject *native_now(PyObject *module, PyObject *arguments)
+{
+    (void)module, (void)arguments;
+    return Py_BuildValue("L", (long long)clock_now());
+}
+
+static PyObject *native_span(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *kind;
+    long long start_ns, end_ns, value;
+    struct span span = {0};
+    if (!PyArg_ParseTuple(arguments, "sLLLyyyy", &kind, &start_ns, &end_ns, &value, &span.name,
+                          &span.detail, &span.site, &span.outcome))
+        return NULL;
+    span.kind = (enum span_kind)index_of(kind, span_kinds, SPAN_KIND_COUNT);
+    span.start_ns = start_ns;
+    span.end_ns = end_ns;
+    span.value = value;
+    if (span.kind < SPAN_KIND_COUNT)
+        record_span(&span);
+    return none();
+}
+
+static PyObject *native_fact(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *kind, *name, *value;
+    if (!PyArg_ParseTuple(arguments, "ssy", &kind, &name, &value))
+        return NULL;
+    size_t index = index_of(kind, property_kinds, PROPERTY_KIND_COUNT);
+    if (index < PROPERTY_KIND_COUNT)
+        record_property((enum property_kind)index, name, value);
+    return none();
+}
+
+static PyObject *native_note_cold(PyObject *module, PyObject *arguments)
+{
+    (void)module, (void)arguments;
+    detail_note_cold_event();
+    host_note_cold();
+    return none();
+}
+
+static PyObject *native_start_threads(PyObject *module, PyObject *arguments)
+{
+    (void)module, (void)arguments;
+    spool_start_writer();
+    sampler_start();
+    return none();
+}
+
+static PyObject *native_stop_threads(PyObject *module, PyObject *arguments)
+{
+    (void)module, (void)arguments;
+    sampler_pause();
+    return none();
+}
+
+static PyObject *native_follow_lines(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    int minor_version, line;
+    if (!PyArg_ParseTuple(arguments, "ii", &minor_version, &line))
+        return NULL;
+    return Py_BuildValue("i", python_lines_enable(minor_version, line));
+}
+
+static PyObject *native_add_library_folder(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *folder;
+    if (!PyArg_ParseTuple(arguments, "y", &folder))
+        return NULL;
+    source_add_library_folder(folder);
+    return none();
+}
+
+static PyObject *native_source_kind(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    const char *path;
+    if (!PyArg_ParseTuple(arguments, "y", &path))
+        return NULL;
+    return Py_BuildValue("i", (int)source_kind_of(path));
+}
+
+/* Takes over `result`, which is NULL if the call raised. An exception from `after` wins. */
+static PyObject *call_after(PyObject *after, PyObject *state, PyObject *result)
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *done = PyObject_CallFunctionObjArgs(after, state, result ? result : Py_None, NULL);
+    if (done) {
+        Py_DecRef(done);
+        PyErr_Restore(type, value, traceback);
+        return result;
+    }
+    Py_DecRef(type);
+    Py_DecRef(value);
+    Py_DecRef(traceback);
+    Py_DecRef(result);
+    return NULL;
+}
+
+/* In C, because a Python wrapper's frame would show in tracebacks and shift warnings' lines. */
+static PyObject *call_wrapped(PyObject *parts, PyObject *arguments, PyObject *keywords)
+{
+    PyObject *state = PyObject_Call(PyTuple_GetItem(parts, 1), arguments, keywords);
+    if (!state)
+        return NULL;
+    PyObject *result = PyObject_Call(PyTuple_GetItem(parts, 0), arguments, keywords);
+    if (state != Py_None)
+        result = call_after(PyTuple_GetItem(parts, 2), state, result);
+    Py_DecRef(state);
+    return result;
+}
+
+static PyObject *native_wrap(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    static PyMethodDef wrapped = FUNCTION("wrapped", call_wrapped, METH_VARARGS | METH_KEYWORDS);
+    PyObject *original, *before, *after;
+    if (!PyArg_ParseTuple(arguments, "OOO", &original, &before, &after))
+        return NULL;
+    return PyCFunction_NewEx(&wrapped, arguments, NULL);
+}
+
+/* In C, because most collections are so short that two Python calls would be felt. */
+static PyObject *time_collection(PyObject *report, PyObject *arguments)
+{
+    static THREAD_LOCAL int64_t start_ns;
+    const char *phase;
+    PyObject *info;
+    if (!PyArg_ParseTuple(arguments, "sO", &phase, &info))
+        return NULL;
+    int64_t now = clock_now();
+    if (strcmp(phase, "start") == 0)
+        start_ns = now;
+    if (!start_ns || now - start_ns < SHORTEST_COLLECTION_NS)
+        return none();
+    PyObject *facts = Py_BuildValue("(LLO)", (long long)start_ns, (long long)now, info);
+    PyObject *result = facts ? PyObject_Call(report, facts, NULL) : NULL;
+    Py_DecRef(facts);
+    return result;
+}
+
+static PyObject *native_collection_timer(PyObject *module, PyObject *arguments)
+{
+    (void)module;
+    static PyMethodDef timer = FUNCTION("time_collection", time_collection, METH_VARARGS);
+    PyObject *report;
+    if (!PyArg_ParseTuple(arguments, "O", &report))
+        return NULL;
+    return PyCFunction_NewEx(&timer, report, NULL);
+}
+
+PyObject *native_create_module(void)
+{
+    static PyMethodDef functions[] = {
+        FUNCTION("now", native_now, METH_VARARGS),
+        FUNCTION("span", native_span, METH_VARARGS),
+        FUNCTION("fact", native_fact, METH_VARARGS),
+        FUNCTION("note_cold", native_note_cold, METH_VARARGS),
+        FUNCTION("start_threads", native_start_threads, METH_VARARGS),
+        FUNCTION("stop_threads", native_stop_threads, METH_VARARGS),
+        FUNCTION("follow_lines", native_follow_lines, METH_VARARGS),
+        FUNCTION("add_library_folder", native_add_library_folder, METH_VARARGS),
+        FUNCTION("source_kind", native_source_kind, METH_VARARGS),
+        FUNCTION("wrap", native_wrap, METH_VARARGS),
+        FUNCTION("collection_timer", native_collection_timer, METH_VARARGS),
+        {0},
+    };
+    PyObject *module = PyModule_New("_coldspot.native");
+    if (!module || PyModule_AddFunctions(module, functions) == 0)
+        return module;
+    Py_DecRef(module);
+    return NULL;
+}
