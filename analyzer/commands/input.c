@@ -6,15 +6,20 @@
 #include "store/ingest.h"
 #include "store/trace.h"
 
+#include <sys/stat.h>
+
 /* Until these stages exist. A weak name pulls nothing from an archive, so each line must go. */
 #pragma weak analysis_run
 #pragma weak analysis_free
 
 static int open_file(struct input *input)
 {
-    bool ours;
+    struct stat status;
+    bool ours = false;
+    /* A pipe can be read only once, so the importers alone look at it. */
+    bool is_pipe = stat(input->path, &status) == 0 && S_ISFIFO(status.st_mode);
 
-    if (trace_recognise(input->path, &ours))
+    if (!is_pipe && trace_recognise(input->path, &ours))
         return -1;
     if (ours)
         return trace_open(input->path, &input->db);
