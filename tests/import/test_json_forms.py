@@ -1,0 +1,109 @@
+"""The same trace, saved, reformatted, broken and cut in the ways that happen to real files."""
+
+import gzip
+import json
+
+from foreign import kineto_document
+from import_case import VIEWS, ImportCase
+
+DOCUMENT = kineto_document()
+TEXT = json.dumps(DOCUMENT, indent=1, ensure_ascii=False)
+PIECE = 1 << 20  # the importer reads this much at a time
+
+
+def operator(name='"op"', args="{}"):
+    """One event, in Kineto's own layout."""
+    fields = f'"name": {name}, "pid": 1, "tid": 1,\n"ts": 5, "dur": 1, "args": {args}'
+    return f'[{{"ph": "X", "cat": "cpu_op", {fields}}}]'
+
+
+def reverse_keys(value):
+    if isinstance(value, dict):
+        return {key: reverse_keys(value[key]) for key in reversed(value)}
+    return [reverse_keys(item) for item in value] if isinstance(value, list) else value
+
+
+class Forms(ImportCase):
+    def names(self, content):
+        return [name for (name,) in self.rows(self.write(content), "SELECT name FROM spans")]
+
+    def test_forms_give_the_same_trace(self):
+        expected = self.contents(self.write(TEXT))
+        data = TEXT.encode()
+        forms = {
+            "UTF-8 mark": TEXT.encode("utf-8-sig"),
+            "UTF-16 with a mark": TEXT.encode("utf-16"),
+            "UTF-16 big-endian": ("\ufeff" + TEXT).encode("utf-16-be"),
+            "UTF-16 without a mark": TEXT.encode("utf-16-le"),
+            "CRLF": TEXT.replace("\n", "\r\n"),
+            "CR": TEXT.replace("\n", "\r"),
+            "minified": json.dumps(DOCUMENT, separators=(",", ":")),
+            "blank lines first": "\n" * 1000 + TEXT,
+            "keys reversed": reverse_keys(DOCUMENT),
+            "gzipped": gzip.compress(data),
+            "gzipped in two parts": gzip.compress(data[:99]) + gzip.compress(data[99:]),
+            "trailing commas": TEXT.replace("\n ]", ",\n ]"),
+        }
+        for name, content in forms.items():
+            with self.subTest(name):
+                self.assertEqual(self.contents(self.write(content)), expected)
+
+    def test_bare_array(self):
+        without_rank = {"traceEvents": DOCUMENT["traceEvents"]}
+        self.assertEqual(
+            self.contents(self.write(DOCUMENT["traceEvents"]), VIEWS),
+            self.contents(self.write(without_rank), VIEWS),
+        )
+
+    def test_tokens_across_the_edge_of_a_piece(self):
+        text = operator(r'"a\u00e9\d"b"', '{"x": N/A}')
+        for edge in (PIECE + 512, PIECE + 512 - 4096):
+            for inside in range(28, len(text), 4):
+                self.assertEqual(self.names(" " * (edge - inside) + text), ['a\u00e9\\d"b'])
+
+    def test_names_that_kineto_does_not_escape(self):
+        for name in (r"C:\users\me\x.py", "a\x01\tb", '{"device": "cpu", "n": "1"}(2): f', '"""D'):
+            self.assertEqual(self.names(operator(f'"{name}"')), [name])
+
+    def test_invalid_text_is_replaced(self):
+        content = operator(r'"a@b\u0000c"').encode().replace(b"@", b"\xff")
+        self.assertEqual(self.names(content), ["a?b?c"])
+
+    def test_values_that_are_not_json(self):
+        args = '{"a": N/A, "b": -inf, "c": nan, "d": , "Input Dims": [[1]], "e": }'
+        trace = self.write(operator(args=args))
+        self.assertEqual(self.rows(trace, "SELECT detail FROM spans"), [("[[1]]",)])
+
+    def test_a_cut_file_gives_what_it_holds(self):
+        start = TEXT.index("cudaMemcpyAsync")
+        for cut in range(start, start + 100, 7):
+            trace = self.write(TEXT[:cut])
+            self.assertEqual(
+                self.rows(trace, "SELECT name FROM api_calls"), [("cudaLaunchKernel",)]
+            )
+        self.assertIn("cut short", self.coldspot("sql", trace, "SELECT 1").stderr)
+        self.assertEqual(self.rows(trace, "SELECT complete, end_ns FROM processes"), [(0, 160_000)])
+        self.assertIn(("damaged",), self.rows(trace, "SELECT code FROM notices"))
+
+    def test_a_cut_gzip_gives_what_it_holds(self):
+        packed = gzip.compress(TEXT.encode(), compresslevel=0)
+        for cut, calls in ((packed.index(b"cudaMemcpyAsync"), 1), (-3, 2)):
+            self.assertEqual(
+                self.rows(self.write(packed[:cut]), "SELECT complete FROM processes, api_calls"),
+                [(0,)] * calls,
+            )
+
+    def test_damage_is_refused(self):
+        packed = gzip.compress(TEXT.encode(), compresslevel=0)
+        self.assert_refused(self.write(packed.replace(b"gemm", b"gemv")), "gzip data is damaged")
+        self.assert_refused(self.write(TEXT[:40]), "cut short")
+        self.assert_refused(self.write(TEXT + TEXT), "not valid JSON")
+        self.assert_refused(self.write(operator(args='{"a": 1 2}')), "not valid JSON at line 2")
+        self.assert_refused(self.write(operator(args='{"a": [1,, 2]}')), "not valid JSON")
+
+    def test_limits(self):
+        self.assertEqual(self.names(operator(args="[" * 126 + "]" * 126)), ["op"])
+        self.assert_refused(self.write(operator(args="[" * 127)), "limit of 128 levels")
+        self.assertEqual(self.names(operator(args='"' + "x" * (16 << 20) + '"')), ["op"])
+        self.assert_refused(self.write('["' + "x" * (17 << 20)), "string longer than the limit")
+        self.assert_refused(self.write("[" + "1" * 2000), "limit of 1024 characters")

@@ -1,0 +1,145 @@
+"""What each table of a Nsight Systems export becomes."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+
+from foreign import BASE_NS, MS, PID, gpu_row, host_row, nsys_tables, write_nsys
+from import_case import ImportCase
+
+
+class Nsys(ImportCase):
+    def export(self, tables=None, **options):
+        return write_nsys(self.folder / "trace", tables or nsys_tables(), **options)
+
+    def test_records(self):
+        trace = self.export()
+        expected = {
+            "SELECT tid, start_ns, end_ns, name, correlation, result FROM api_calls": [
+                (PID, 1000, 1100, "cudaLaunchKernel", 1, 0),
+                (PID + 1, 1200, 1300, "cuMemAlloc_v2", 2, 2),
+            ],
+            "SELECT stream, start_ns, name, grid_x, block_y, graph FROM kernels": [
+                (7, 1150, "add(int)", 8, 4, 0),
+                (7, 1300, "[CUDA graph]", 0, 0, 9),
+            ],
+            "SELECT kind, bytes, source, destination FROM copies": [
+                ("host_to_device", 64, "pageable", "device")
+            ],
+            "SELECT bytes, destination FROM memsets": [(16, "device")],
+            "SELECT time_ns, operation, bytes, pool_bytes FROM allocations": [
+                (1210, "allocate", 512, None),
+                (1290, "free", 512, 2048),
+            ],
+            "SELECT name, detail, start_ns, end_ns, value, outcome FROM spans WHERE kind='nvtx'": [
+                ("began early", None, -50, 2000, 0, None),
+                ("registered", "NCCL", 900, 1500, 1, None),
+                ("mark", None, 950, 950, 0, None),
+                ("open", None, 1600, 2000, 0, "unclosed"),
+            ],
+            "SELECT kind, start_ns, end_ns FROM spans WHERE kind <> 'nvtx' ORDER BY 2": [
+                ("driver_init", 100, 320),
+                ("tracer", 320, 330),
+                ("ptx_jit", 1002, 1010),
+                ("tracer", 1003, 1010),
+                ("module_load", 1006, 1010),
+                ("function_load", 1007, 1010),
+                ("queue_full", 1008, 1010),
+            ],
+            f"SELECT start_ns / {MS}, end_ns / {MS}, state, library, symbol FROM samples": [
+                (0, 2, "running", "libnvrtc.so", "compile"),
+                (2, 4, "running", "libnvrtc.so", "compile"),
+                (4, 5, "running", "libnvrtc.so", "compile"),
+                (5, 9, "lock", None, "pthread_cond_wait"),
+                (10, 12, "running", "libnvrtc.so", "compile"),
+            ],
+            "SELECT pid, name, host, rank, start_ns, end_ns FROM processes": [
+                (PID, "train", None, 5, 0, 2000)
+            ],
+            "SELECT name, compute_capability FROM devices": [("GPU B", 86)],
+            "SELECT value FROM meta ORDER BY key": [(BASE_NS,), ("nsys",), ("2026.1",)],
+            "SELECT name, value FROM properties": [("cupti", "loads"), ("samples", "cpu")],
+            "SELECT text FROM strings WHERE text LIKE '%secret%'": [],
+        }
+        for sql, rows in expected.items():
+            self.assertEqual(self.rows(trace, sql), rows, sql)
+
+    def test_any_table_may_be_missing(self):
+        for missing in nsys_tables():
+            tables = nsys_tables()
+            del tables[missing]
+            rows = self.rows(self.export(tables), "SELECT count(*) FROM api_calls")
+            self.assertEqual(rows, [(0 if missing.endswith("RUNTIME") else 2,)], missing)
+
+    def test_blind_spots_follow_the_tables(self):
+        sql = "SELECT count(*) FROM notices WHERE message LIKE '%lazy%' OR message LIKE '%samples%'"
+        self.assertEqual(self.rows(self.export(), sql), [(0,)])
+        trace = self.export({"CUPTI_ACTIVITY_KIND_RUNTIME": [host_row("cudaFree", 1, 2)]})
+        self.assertEqual(self.rows(trace, sql), [(2,)])
+        self.assertEqual(self.rows(trace, "SELECT value FROM properties"), [("calls",)])
+
+    def test_bad_times_are_counted_and_left_out(self):
+        times = [(5, 9), (0, 0), (-BASE_NS, -BASE_NS), (9, 5), (5, None), (5, 2**63 - 1), ("x", 9)]
+        trace = self.export({"CUPTI_ACTIVITY_KIND_KERNEL": [gpu_row(*pair) for pair in times]})
+        self.assertEqual(self.rows(trace, "SELECT start_ns, name FROM kernels"), [(5, "unknown")])
+        self.assertEqual(
+            self.rows(trace, "SELECT code, lost_records FROM notices WHERE lost_records"),
+            [("zero_timestamps", 2), ("damaged", 4)],
+        )
+
+    def test_nothing_is_written_beside_the_file(self):
+        expected = self.contents(self.export())
+        content = self.export(journal_mode="WAL").read_bytes()
+        (self.folder / "trace").unlink()
+        for data in (content, gzip.compress(content)):
+            trace = self.write(data, "a?b#c%20 d")
+            self.assertEqual(self.contents(trace), expected)
+            self.coldspot("sql", trace, "SELECT 1", env={"TMPDIR": self.folder})
+            self.assertEqual(list(self.folder.iterdir()), [trace])
+            self.assertEqual(trace.read_bytes(), data)
+
+    def test_views_are_not_run(self):
+        trace = self.export({"CUPTI_ACTIVITY_KIND_RUNTIME": [host_row("cudaFree", 1, 2)]})
+        with closing(sqlite3.connect(trace)) as db:
+            db.execute(
+                "CREATE VIEW NVTX_EVENTS AS WITH RECURSIVE n(start) AS "
+                "(SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT start FROM n"
+            )
+        self.assertEqual(self.rows(trace, "SELECT count(*) FROM spans"), [(0,)])
+
+    def test_a_cut_file_is_refused(self):
+        content = self.export().read_bytes()
+        for cut in (content[:-1], content[:2048], gzip.compress(content)[:-300]):
+            self.assert_refused(self.write(cut), "cut short")
+
+    def test_other_databases_are_refused(self):
+        for table, phrase in [
+            ("StringTable", "nvprof"),
+            ("StringIds", "no usable CUDA or NVTX records"),
+            ("customers", "not a coldspot trace or a Nsight Systems export"),
+        ]:
+            with closing(sqlite3.connect(self.folder / table)) as db:
+                db.execute(f"CREATE TABLE {table} (id, value)")
+            self.assert_refused(table, phrase)
+
+    def test_a_report_gets_its_export_command(self):
+        export = "nsys export --type sqlite --output"
+        commands = {
+            "run.nsys-rep": f"{export} run.sqlite run.nsys-rep\n",
+            "it's $1.qdrep": f"{export} 'it'\\''s $1.sqlite' 'it'\\''s $1.qdrep'\n",
+            "-x.nsys-rep": f"{export} ./-x.sqlite ./-x.nsys-rep\n",
+            "r.qdstrm": f"QdstrmImporter --input-file r.qdstrm\n  {export} r.sqlite r.nsys-rep\n",
+            "renamed": f"{export} renamed.sqlite renamed\n",
+        }
+        for name, command in commands.items():
+            self.write("NVIDIA Tegra Profiler Report 2025@3@2", name)
+            self.assert_refused(name, command)
+
+    def test_other_files_are_named(self):
+        for content, phrase in [
+            (b"PK\x03\x04", "zip archive"),
+            (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+            (gzip.compress(b""), "is empty"),
+            (b"hello", "is not a coldspot trace"),
+        ]:
+            self.assert_refused(self.write(content), phrase)
