@@ -11,8 +11,8 @@ list(FILTER sources EXCLUDE REGEX "/commands/main\\.c$")
 add_library(analyzer STATIC ${sources})
 target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
-# libstdc++ is there for its demangler.
-target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads stdc++ m)
+# libsupc++, a static part of libstdc++, is there for its demangler.
+target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads supc++ m)
 embed_text(analyzer schema_sql ${PROJECT_SOURCE_DIR}/schema/schema.sql)
 embed_text(analyzer views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
 

@@ -1,0 +1,42 @@
+/* A libFuzzer target. The input is a spool file, which is stored in two passes. */
+#include "store/spool_reader.h"
+#include "store/trace.h"
+
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static int64_t store(struct writer *writer, const void *records, size_t size, int64_t stored_bytes)
+{
+    struct spool_reader reader = {.writer = writer, .process_id = 1, .stored_bytes = stored_bytes};
+
+    spool_reader_feed(&reader, records, size);
+    spool_reader_free(&reader);
+    return reader.stored_bytes;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static sqlite3 *db;
+    struct spool_file_header header;
+    struct writer *writer;
+
+    if (size <= sizeof(header))
+        return 0;
+    memcpy(&header, data, sizeof(header));
+    if (!spool_header_accept(&header))
+        return 0;
+    if (!db && (trace_open_temporary(&db) || writer_open(db, &writer) || writer_close(writer)))
+        abort();
+    if (writer_open(db, &writer))
+        abort();
+
+    size -= sizeof(header);
+    void *aligned = memcpy(xcalloc(size, 1), data + sizeof(header), size);
+    store(writer, aligned, size, store(writer, aligned, size / 2, 0));
+    if (writer_failed(writer)) /* no record may keep the rest of a spool from being stored */
+        abort();
+    writer_discard(writer);
+    free(aligned);
+    return 0;
+}

@@ -1,0 +1,195 @@
+"""coldspot run, with the real tracer on programs that use no GPU, and the command line's frame."""
+
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import unittest
+from pathlib import Path
+
+from harness import COLDSPOT, LIBRARY, SANITIZE, Case
+
+# A sanitized library can be preloaded only after the sanitizer's runtime.
+needs_tracer = unittest.skipIf(SANITIZE or not LIBRARY.exists(), "needs a plain libcoldspot.so")
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.05)
+
+
+class Frame(Case):
+    def test_every_command_has_help_with_examples(self):
+        commands = re.findall(r"^  (\w+)  +[A-Z]", self.coldspot("--help").stdout, re.M)
+        self.assertIn("run", commands)
+        for command in commands:
+            self.assertRegex(self.coldspot(command, "--help").stdout, "(?s)Usage: .*Example")
+            self.assertIn("'--nope'", self.coldspot(command, "--nope", status=2).stderr)
+
+    def test_bad_usage(self):
+        for arguments, message in (
+            ([], "Usage:"),
+            (["rnu"], "unknown command 'rnu'"),
+            (["run"], "give a command"),
+            (["run", "-o"], "'-o' needs a value"),
+            (["run", "-x", "true"], "unknown option '-x'"),
+            (["run", "--cold=1", "true"], "takes no value"),
+            (["run", "--detail", "most", "true"], "not 'most'"),
+            (["run", "--force", "-o", ".", "true"], "not a regular file"),
+        ):
+            self.assertIn(message, self.coldspot(*arguments, status=2).stderr)
+
+    def test_without_the_library_the_program_still_runs(self):
+        (self.folder / "bin").mkdir()
+        alone = shutil.copy(COLDSPOT, self.folder / "bin")
+        result = self.run_program(alone, "run", "sh", "-c", "echo hello; exit 7", status=7)
+        self.assertEqual(result.stdout, "hello\n")
+        self.assertRegex(result.stderr, r"\A.*no libcoldspot.so.*untraced\n\Z")
+
+
+@needs_tracer
+class Run(Case):
+    def shell(self, script, *options, **keywords):
+        return self.coldspot("run", "-o", "t.db", *options, "--", "sh", "-c", script, **keywords)
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def start(self, script):
+        """Returns once the script has printed a line. Closing its input lets it end."""
+        command = [COLDSPOT, "run", "-o", "t.db", "--", "sh", "-c", script]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        run = subprocess.Popen(command, cwd=self.folder, text=True, **pipes)
+        self.addCleanup(run.kill)
+        run.stdout.readline()
+        return run
+
+    def test_output_status_and_process_tree(self):
+        result = self.shell("cd /; /bin/echo out; exit 5", status=5)
+        self.assertEqual((result.stdout, self.files()), ("out\n", ["t.db"]))
+        self.assertIn(self.coldspot("report", "t.db").stdout.strip(), result.stderr)
+        roots = "SELECT exit_status, complete FROM processes WHERE parent_id IS NULL"
+        self.assertEqual(self.query("t.db", roots), [(5, 1)])
+        self.assertTrue(self.query("t.db", "SELECT 1 FROM processes WHERE name LIKE '%echo%'"))
+
+    def test_a_command_that_cannot_start(self):
+        self.assertIn("command not found", self.coldspot("run", "no-such", status=127).stderr)
+        self.assertIn("Permission denied", self.coldspot("run", "/dev/null", status=126).stderr)
+        self.assertEqual(self.files(), [])
+
+    def test_a_trace_is_replaced_only_by_force(self):
+        self.shell("true")
+        before = (self.folder / "t.db").read_bytes()
+        self.assertEqual(self.shell("echo ran", status=2).stdout, "")
+        self.assertEqual((self.folder / "t.db").read_bytes(), before)
+        self.shell("exit 4", "--force", status=4)
+        self.assertEqual(self.query("t.db", "SELECT exit_status FROM processes"), [(4,)])
+
+    def test_force_replaces_a_link_and_not_its_target(self):
+        (self.folder / "victim").write_text("mine")
+        (self.folder / "t.db").symlink_to("victim")
+        self.shell("true", "--force")
+        self.assertEqual((self.folder / "victim").read_text(), "mine")
+
+    def test_a_folder_that_cannot_be_written(self):
+        result = self.coldspot(
+            "run", "-o", "no/t.db", "sh", "-c", "echo $LD_PRELOAD; exit 9", status=9
+        )
+        self.assertEqual(result.stdout, "\n")
+        self.assertRegex(result.stderr, r"\A.*no/t.db.*untraced\n\Z")
+
+    def test_name_patterns(self):
+        self.coldspot("run", "true", env={"COLDSPOT_OUTPUT": "%h-%r-%p-%%-%x.db", "RANK": 3})
+        self.assertRegex(self.files()[0], rf"\A{re.escape(os.uname().nodename)}-3-\d+-%-%x\.db\Z")
+
+    def test_other_tools_keep_their_variables(self):
+        theirs = {"LD_PRELOAD": "libm.so.6", "CUDA_INJECTION64_PATH": "/opt/other.so"}
+        script = "echo $LD_PRELOAD $CUDA_INJECTION64_PATH $NVTX_INJECTION64_PATH $COLDSPOT_DETAIL"
+        preload, cuda, nvtx, detail = self.shell(script, "--detail=full", env=theirs).stdout.split()
+        self.assertEqual((preload, cuda), (f"libm.so.6:{LIBRARY}", "/opt/other.so"))
+        self.assertEqual((nvtx, detail), (str(LIBRARY), "full"))
+
+    def test_installed_under_a_name_with_a_space(self):
+        for source in (COLDSPOT, LIBRARY):
+            (self.folder / "my tools" / source.parent.name).mkdir(parents=True)
+            shutil.copy(source, self.folder / "my tools" / source.parent.name)
+        self.run_program("my tools/bin/coldspot", "run", "-o", "t.db", "true")
+        self.assertEqual(self.query("t.db", "SELECT complete FROM processes"), [(1,)])
+
+    def test_cold_caches_are_empty_private_and_removed(self):
+        mine = self.folder / "mine"
+        mine.mkdir()
+        (mine / "kept").touch()
+        script = (
+            'ls "$CUDA_CACHE_PATH"; ln -s "$PWD/mine" "$TRITON_CACHE_DIR/link";'
+            'echo "$CUDA_CACHE_PATH" "${JAX_COMPILATION_CACHE_DIR:-off}"'
+        )
+        caches = {"CUDA_CACHE_PATH": mine, "JAX_COMPILATION_CACHE_DIR": ""}
+        cuda, jax = self.shell(script, "--cold", env=caches).stdout.split()
+        self.assertEqual((Path(cuda).parent.exists(), jax), (False, "off"))
+        caches["JAX_COMPILATION_CACHE_DIR"] = mine
+        cuda, jax = self.shell(script, "--cold", "--force", env=caches).stdout.split()
+        self.assertEqual(Path(cuda).parent, Path(jax).parent)
+        self.assertTrue((mine / "kept").exists())
+
+    def test_signals_are_passed_on_and_the_report_still_comes(self):
+        for number in (signal.SIGTERM, signal.SIGUSR1):
+            run = self.start("echo ready; read line")
+            run.send_signal(number)
+            self.assertEqual(run.wait(60), 128 + number)
+            self.assertIn("incomplete", run.communicate()[1])
+            self.assertEqual(self.files(), ["t.db"])
+            (self.folder / "t.db").unlink()
+
+    def test_ctrl_c_arrives_once(self):
+        program = (
+            "import signal as s; s.pthread_sigmask(s.SIG_BLOCK, [2]); print('ready', flush=True);"
+            "s.sigwait([2]); raise SystemExit(20 if s.sigtimedwait([2], 0.3) else 10)"
+        )
+        pid, terminal = pty.fork()
+        if not pid:
+            trace = self.folder / "t.db"
+            os.execv(COLDSPOT, [COLDSPOT, "run", "-o", trace, sys.executable, "-c", program])
+        self.addCleanup(os.close, terminal)
+        self.assertIn(b"ready", os.read(terminal, 100))
+        os.write(terminal, b"\x03")
+        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 10)
+
+    def test_the_program_inherits_no_signal_settings_or_descriptors_of_ours(self):
+        probe = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
+        self.assertEqual(self.coldspot("run", *probe).stdout, self.run_program(*probe).stdout)
+        self.assertNotIn("held", self.shell("ls -l /proc/$$/fd").stdout)
+
+    def test_a_running_programs_trace_can_be_read(self):
+        run = self.start("echo ready; read line; /bin/true")
+        wait_until((self.folder / "t.db").exists)
+        self.assertFalse(self.report("t.db")["trace"]["complete"])
+        self.assertIn("still writing", self.shell("true", "--force", status=2).stderr)
+        run.communicate()
+        self.assertTrue(self.report("t.db")["trace"]["complete"])
+        self.assertEqual(self.files(), ["t.db"])
+
+    def test_after_we_are_killed_the_next_command_finishes_the_trace(self):
+        run = self.start("echo ready; read line; exit 6")
+        run.kill()
+        run.communicate()
+        self.coldspot("store", "t.db")
+        self.assertEqual(self.query("t.db", "SELECT exit_status FROM processes"), [(6,)])
+        self.assertEqual(self.files(), ["t.db"])
+
+    def test_a_daemon_keeps_the_spool(self):
+        for pipe in ("started", "stop"):
+            os.mkfifo(self.folder / pipe)
+        daemon = "echo > started; read line < stop; exit 8"
+        self.shell(f"sh -c '{daemon}' > /dev/null 2>&1 & read line < started")
+        self.assertIn("t.db.spool", self.files())
+        (self.folder / "stop").write_text("\n")
+        wait_until(lambda: self.coldspot("store", "t.db") and "t.db.spool" not in self.files())
+        self.assertIn((8,), self.query("t.db", "SELECT exit_status FROM processes"))
