@@ -1,0 +1,124 @@
+"""Imports, collections and lines, and that the hooks do not show from inside the program."""
+
+from traced import MILLISECOND, PYTHON, TracedCase
+
+
+class InterpreterTest(TracedCase):
+    def test_imports_have_their_sites_and_keep_only_slow_inner_ones(self):
+        self.write("outer.py", "import sys, slow\nimport quick")
+        self.write("slow.py", "import time; time.sleep(0.05)")
+        self.write("quick.py", "")
+        self.trace("\nimport outer\nimport importlib; importlib.import_module('outer')")
+        imports = self.spans("import")
+        self.assertEqual(imports[0].name, "<python>")
+        (outer,) = [span for span in imports if span.name == "outer"]
+        (slow,) = [span for span in imports if span.name == "slow"]
+        self.assertEqual(outer.site, self.site("import outer"))
+        self.assertEqual(slow.site, f"{self.folder}/outer.py:1")
+        self.assertTrue(outer.start < slow.start < slow.end - 50 * MILLISECOND < outer.end)
+        inner = [span for span in imports if outer.start < span.start < outer.end]
+        self.assertTrue(all(span.end - span.start >= 3 * MILLISECOND for span in inner))
+        self.assertIn("Python hooks", [span.name for span in self.spans("tracer")])
+
+    def test_a_long_collection_has_its_generation_and_site(self):
+        self.trace("""
+            import gc
+            gc.disable()
+            objects = [[] for _ in range(300_000)]
+            gc.collect()
+        """)
+        spans = [span for span in self.spans("gc") if span.site == self.site("gc.collect")]
+        self.assertEqual([span.value for span in spans], [2])
+
+    def test_lines_are_the_users_also_inside_long_calls_and_libraries(self):
+        self.write("site-packages/library.py", "import time\ndef wait(): time.sleep(0.2)")
+        padding = "\n" * 300
+        source = f"""
+            import library, time
+            def step():{padding}
+                for _ in range(1):
+                    time.sleep(0.2)
+                    library.wait()
+            step()
+            while time.process_time() < 0.4: sum(range(1000))
+        """
+        self.trace(source, name="größe 中.py", env={"PYTHONPATH": self.folder / "site-packages"})
+        self.assertEqual(self.facts("sensor")["python"], "hooks and lines")
+        times = self.time_by_site()
+        for text in ("time.sleep", "library.wait", "process_time"):
+            self.assertGreater(times[self.site(text)], 120 * MILLISECOND, (text, times))
+        lines = self.spans("python_line")
+        self.assertIn("wait", [span.name for span in lines if span.site == self.site("y.wait")])
+        self.assertTrue(all(one.end <= other.start for one, other in zip(lines, lines[1:])))
+
+    def test_lines_of_other_threads(self):
+        result = self.trace("""
+            import sys, threading, time
+            def work():
+                time.sleep(0.3)
+            threading.Thread(target=work).start()
+            print(sys.version_info >= (3, 11))
+        """)
+        if result.stdout != "True\n":
+            self.skipTest("this Python does not know its threads' system ids")
+        self.assertGreater(self.time_by_site()[self.site("time.sleep")], 120 * MILLISECOND)
+
+    def test_an_existing_sitecustomize_runs_once_and_stays_importable(self):
+        self.write("custom/sitecustomize.py", "print('customized'); answer = 42")
+        source = "import sitecustomize; print(sitecustomize.answer, sitecustomize.__file__)"
+        result = self.assert_unchanged_by_tracing(source, env={"PYTHONPATH": "custom"})
+        self.assertEqual(result.stdout.count("customized"), 1)
+        self.assertIn("python", self.facts("sensor"))
+
+    def test_a_failing_sitecustomize_is_reported_as_ever(self):
+        self.write("custom/sitecustomize.py", "import missing_module")
+        result = self.assert_unchanged_by_tracing("", env={"PYTHONPATH": "custom"})
+        self.assertIn("missing_module", result.stderr)
+
+    def test_paths_and_modules_are_as_untraced(self):
+        self.assert_unchanged_by_tracing("""
+            import os, sys
+            print(sys.path, len(sys.meta_path), sys.builtin_module_names, os.getenv("PYTHONPATH"))
+            ours = ("_coldspot", "__future__", "gc")
+            print(sorted(name for name in sys.modules if not name.startswith(ours)))
+        """)
+
+    def test_interpreter_flags(self):
+        for flags, hooked in (("-I", True), ("-E", True), ("-S", False), ("-Xdev", True)):
+            with self.subTest(flags):
+                self.assert_unchanged_by_tracing("print(1)", flags=[flags])
+                self.assertEqual("python" in self.facts("sensor"), hooked)
+
+    def test_tracebacks_and_warnings_are_as_untraced(self):
+        self.write("old.py", "import warnings; warnings.warn('old', stacklevel=2)")
+        self.write("broken.py", "import old\n1 / 0")
+        result = self.assert_unchanged_by_tracing("import broken", status=1)
+        self.assertIn("broken.py:1: UserWarning", result.stderr)
+
+    def test_fork_does_not_warn_about_the_tracers_threads(self):
+        source = """
+            import os
+            for _ in range(20):
+                if not os.fork():
+                    os._exit(0)
+                os.wait()
+        """
+        self.assert_unchanged_by_tracing(source, flags=["-Walways"])
+
+    def test_an_exception_from_a_signal_handler_is_not_lost_in_a_hook(self):
+        self.assert_unchanged_by_tracing("""
+            import signal, sys
+            def expire(*_):
+                raise TimeoutError
+            signal.signal(signal.SIGALRM, expire)
+            guard = getattr(sys.modules.get("_coldspot.record"), "guard", lambda hook: hook)
+            try:
+                guard(signal.raise_signal)(signal.SIGALRM)
+            except TimeoutError:
+                print("expired")
+        """)
+
+    def test_python_version(self):
+        self.trace("")
+        version = self.run_program(PYTHON, "--version").stdout.split()[1]
+        self.assertEqual(self.facts("version")["python"], version)

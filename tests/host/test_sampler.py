@@ -1,0 +1,159 @@
+"""Thread states and native stacks, and that taking them leaves the program alone."""
+
+import platform
+import signal
+import textwrap
+import unittest
+from collections import Counter
+
+from traced import MILLISECOND, SUBJECTS, TracedCase
+
+PRELUDE = f"""
+import ctypes, os, signal, subprocess, sys, threading, time
+subject = ctypes.CDLL({str(SUBJECTS / "libhost_subject.so")!r})
+"""
+needs_stacks = unittest.skipUnless(platform.machine() == "x86_64", "stacks need x86-64")
+
+
+class SamplerTest(TracedCase):
+    def run_subject(self, source, **options):
+        return self.trace(PRELUDE + textwrap.dedent(source), **options).stdout.split()
+
+    def time_by_state(self, tid):
+        sql = "SELECT state, sum(duration_ns) FROM samples WHERE tid = ? GROUP BY state"
+        return Counter(dict(self.rows(sql, tid)))
+
+    def time_by_stack(self, state):
+        """Stacks are (library, symbol) pairs, the innermost first."""
+        sql = """SELECT f.id, f.caller_id, l.text, s.text FROM frames f
+                 LEFT JOIN strings l ON l.id = f.library_id
+                 LEFT JOIN strings s ON s.id = f.symbol_id"""
+        frames = {row[0]: row[1:] for row in self.rows(sql)}
+        times = Counter()
+        sql = "SELECT frame_id, duration_ns FROM samples WHERE state = ?"
+        for frame, duration in self.rows(sql, state):
+            stack = []
+            while frame:
+                frame, library, symbol = frames[frame]
+                stack.append((library.rpartition("/")[2], symbol))
+            times[tuple(stack)] += duration
+        return times
+
+    def time_under(self, *symbols, state="running"):
+        """The time in stacks that hold all the symbols, in this order from the inside."""
+        total = 0
+        for stack, duration in self.time_by_stack(state).items():
+            names = iter(symbol for _, symbol in stack)
+            total += duration if all(symbol in names for symbol in symbols) else 0
+        return total
+
+    def test_samples_tile_time_and_name_each_kind_of_wait(self):
+        (pid,) = self.run_subject("""
+            time.sleep(0.2)
+            threading.Event().wait(0.2)
+            subprocess.run(["sleep", "0.2"])
+            subprocess.run(["sleep", "0.2"], stdout=subprocess.PIPE)
+            subject.compute(200)
+            print(os.getpid())
+        """)
+        times = self.time_by_state(int(pid))
+        for state in ("sleep", "lock", "child", "poll", "running"):
+            self.assertGreater(times[state], 120 * MILLISECOND, (state, times))
+        sql = "SELECT start_ns, end_ns FROM samples WHERE tid = ? ORDER BY start_ns"
+        starts, ends = zip(*self.rows(sql, int(pid)))
+        self.assertEqual(starts[1:], ends[:-1])
+        sql = "SELECT count(*) FROM samples WHERE tid = ? AND state = 'sleep'"
+        self.assertLess(self.rows(sql, int(pid))[0][0], 10, "one wait is a few long samples")
+
+    @needs_stacks
+    def test_stacks_pass_through_libraries_without_frame_pointers(self):
+        self.run_subject("subject.sort_slowly(300); ctypes.CDLL(None).usleep(200_000)")
+        self.assertEqual(self.facts("sensor")["samples"], "states and stacks")
+        under_sort = self.time_under("compute", "compare_slowly", "sort_slowly", "Py_RunMain")
+        self.assertGreater(under_sort, 200 * MILLISECOND)
+        self.assertGreater(self.time_under("usleep", state="sleep"), 120 * MILLISECOND)
+
+    @needs_stacks
+    def test_a_library_loaded_in_anothers_place_gets_its_own_name(self):
+        self.run_subject(f"""
+            for name in ("first", "second"):
+                path = {str(SUBJECTS)!r} + f"/libhost_plugin_{{name}}.so"
+                assert subject.run_plugin(path.encode(), f"{{name}}_work".encode(), 200) == 0
+            for _ in range(300):
+                subject.run_plugin(path.encode(), b"second_work", 0)
+        """)
+        self.assertGreater(self.time_under("compute", "first_work"), 100 * MILLISECOND)
+        self.assertGreater(self.time_under("compute", "second_work"), 100 * MILLISECOND)
+
+    def test_other_threads_have_samples_names_and_totals(self):
+        (tid,) = self.run_subject("""
+            def work():
+                ctypes.CDLL(None).prctl(15, b"worker")
+                subject.compute(300)
+            thread = threading.Thread(target=work)
+            thread.start()
+            thread.join()
+            print(thread.native_id)
+        """)
+        self.assertGreater(self.time_by_state(int(tid))["running"], 200 * MILLISECOND)
+        sql = """SELECT name, max(run_ns) FROM thread_usage
+                 JOIN threads ON threads.id = thread_id WHERE tid = ?"""
+        ((name, run_ns),) = self.rows(sql, int(tid))
+        self.assertEqual(name, "worker")
+        self.assertGreater(run_ns, 200 * MILLISECOND)
+        self.assertEqual(self.rows("SELECT name FROM threads WHERE name LIKE 'coldspot%'"), [])
+
+    def test_a_forked_child_is_sampled_too(self):
+        (child,) = self.run_subject("""
+            child = os.fork()
+            if not child:
+                time.sleep(0.2)
+                os._exit(0)
+            os.waitpid(child, 0)
+            print(child)
+        """)
+        self.assertGreater(self.time_by_state(int(child))["sleep"], 120 * MILLISECOND)
+        self.assertGreater(self.time_by_site()[self.site("time.sleep")], 120 * MILLISECOND)
+
+    def test_a_wait_that_ends_in_a_kill_is_in_the_trace(self):
+        source = "time.sleep(2); os.kill(os.getpid(), signal.SIGKILL)"
+        self.run_subject(source, status=-signal.SIGKILL)
+        self.coldspot("sql", self.database, "SELECT 1")  # stores the spool that was left
+        ((slept,),) = self.rows("SELECT sum(duration_ns) FROM samples WHERE state = 'sleep'")
+        self.assertGreater(slept, 500 * MILLISECOND)
+
+    def test_system_calls_are_never_interrupted(self):
+        self.assertEqual(self.run_subject("print(subject.count_interrupted_waits(3000))"), ["0"])
+
+    def test_a_program_that_handles_every_signal_gets_none_of_ours(self):
+        source = "print(subject.count_stray_signals(100), flush=True)"
+        self.assertEqual(self.run_subject(source), ["0"])
+
+    def test_the_programs_own_profiling_timer_works(self):
+        (count,) = self.run_subject("print(subject.count_profile_signals(300))")
+        self.assertGreater(int(count), 10)
+
+    def test_no_signal_waits_on_a_thread_that_blocks_them(self):
+        output = self.run_subject("""
+            subject.compute(50)
+            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+            subject.compute(100)
+            print(len(signal.sigpending()))
+        """)
+        self.assertEqual(output, ["0"])
+
+    def test_descriptors_are_the_programs_alone(self):
+        (pid,) = self.run_subject("""
+            os.closerange(3, 4096)
+            end = time.monotonic() + 0.3
+            while time.monotonic() < end:
+                assert os.open("/dev/null", os.O_RDONLY) == 3
+                os.close(3)
+            time.sleep(0.2)
+            print(os.getpid())
+        """)
+        self.assertGreater(self.time_by_state(int(pid))["sleep"], 120 * MILLISECOND)
+
+    def test_exec_from_a_busy_thread(self):
+        source = "subject.compute(50); os.execlp('sh', 'sh', '-c', 'ls /proc/$$/task | wc -l')"
+        self.assertEqual(self.run_subject(source), ["1"], "a plain program gets no threads")

@@ -1,0 +1,80 @@
+"""Runs Python source under the preloaded tracer, and reads what it recorded."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import unittest
+from collections import Counter, namedtuple
+
+from harness import BUILD, LIBRARY, SANITIZE, Case
+
+SUBJECTS = BUILD / "tests" / "host"
+# Another interpreter, or one that has the real frameworks.
+PYTHON = os.environ.get("COLDSPOT_TEST_PYTHON", sys.executable)
+MILLISECOND = 1_000_000
+
+Span = namedtuple("Span", "name detail site outcome value start end tid")
+
+
+def preload():
+    """A sanitizer's runtime has to be loaded first."""
+    runtimes = [
+        name for word, name in [("address", "asan"), ("thread", "tsan")] if word in SANITIZE
+    ]
+    paths = [
+        subprocess.check_output(["cc", f"-print-file-name=lib{name}.so"], text=True).strip()
+        for name in runtimes
+    ]
+    return " ".join([*paths, str(LIBRARY)])
+
+
+@unittest.skipUnless(LIBRARY.exists(), "the tracer was not built")
+class TracedCase(Case):
+    def write(self, name, source):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(source))
+        return path
+
+    def trace(self, source, *, name="main.py", flags=(), env=None, **options):
+        self.script = self.write(name, source)
+        self.database = f"trace{len(list(self.folder.glob('*.db')))}.db"
+        tracing = {
+            "LD_PRELOAD": preload(),
+            "COLDSPOT_OUTPUT": self.database,
+            "ASAN_OPTIONS": "detect_leaks=0",
+        }
+        environment = {**tracing, **(env or {})}
+        return self.run_program(PYTHON, *flags, self.script, env=environment, **options)
+
+    def assert_unchanged_by_tracing(self, source, *, flags=(), env=None, status=0):
+        traced = self.trace(source, flags=flags, env=env, status=status)
+        plain = self.run_program(PYTHON, *flags, self.script, env=env, status=status)
+        own_lines = [line for line in traced.stderr.splitlines() if not line.startswith("coldspot")]
+        self.assertEqual(traced.stdout, plain.stdout)
+        self.assertEqual(own_lines, plain.stderr.splitlines())
+        return traced
+
+    def rows(self, sql, *parameters):
+        return self.query(self.database, sql, *parameters)
+
+    def spans(self, kind):
+        sql = """SELECT name, detail, site, outcome, value, start_ns, end_ns, tid
+                 FROM spans WHERE kind = ? ORDER BY start_ns"""
+        return [Span(*row) for row in self.rows(sql, kind)]
+
+    def facts(self, kind):
+        return dict(self.rows("SELECT name, value FROM properties WHERE kind = ?", kind))
+
+    def site(self, text):
+        """The site of the script's one line that holds `text`."""
+        lines = self.script.read_text().splitlines()
+        (number,) = [number for number, line in enumerate(lines, 1) if text in line]
+        return f"{self.script}:{number}"
+
+    def time_by_site(self):
+        times = Counter()
+        for span in self.spans("python_line"):
+            times[span.site] += span.end - span.start
+        return times
