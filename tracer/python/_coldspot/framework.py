@@ -39,7 +39,7 @@ def patch(
     function = found.__func__ if is_decorated else found  # type: ignore[union-attr]
     if isinstance(function, types.FunctionType):
         patched = functools.update_wrapper(Patched(record.wrap(function, before, after)), function)
-        setattr(owner, name, type(found)(patched) if is_decorated else patched)  # type: ignore[misc,call-arg]
+        setattr(owner, name, type(found)(patched) if is_decorated else patched)  # type: ignore[call-arg]
 
 
 class Activity:
