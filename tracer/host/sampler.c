@@ -239,7 +239,8 @@ void host_after_fork_in_child(void)
     running = steady = false;
     flushes_done = flushes_asked;
     track_count = 0;
-    listed_ns = cold_ns = 0;
+    listed_ns = 0;
+    cold_ns = 0;
     capture_reset();
     unwind_reset();
     python_lines_reset();
