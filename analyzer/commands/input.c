@@ -25,7 +25,9 @@ static int open_file(struct input *input)
         return trace_open(input->path, &input->db);
     input->imported = true;
 
-    int rc = trace_open_temporary(&input->db) ? -1 : import_file(input->path, input->db);
+    int rc = trace_open_temporary(&input->db)
+                 ? -1
+                 : import_file_parts(input->path, input->parts, input->db);
     progress_clear();
     return rc;
 }
@@ -84,13 +86,18 @@ static int open_spooled(struct input *input, bool must_store)
 
 int input_open(struct input *input, const char *path)
 {
-    *input = (struct input){.path = path};
+    return input_open_parts(input, path, IMPORT_EVERYTHING);
+}
+
+int input_open_parts(struct input *input, const char *path, unsigned parts)
+{
+    *input = (struct input){.path = path, .parts = parts};
     return spool_folder_exists(path) ? open_spooled(input, false) : open_file(input);
 }
 
 int input_store(struct input *input, const char *path)
 {
-    *input = (struct input){.path = path};
+    *input = (struct input){.path = path, .parts = IMPORT_EVERYTHING};
     return spool_folder_exists(path) ? open_spooled(input, true) : trace_open(path, &input->db);
 }
 

@@ -6,6 +6,7 @@
 
 struct input {
     const char *path;
+    unsigned parts;            /* of enum import_part */
     bool imported;             /* from another profiler's format */
     sqlite3 *db;               /* in our schema, whatever the file's format */
     struct timeline *timeline; /* these two are set by input_analyse() */
@@ -18,6 +19,9 @@ struct input {
  * temporary database. Call input_close() whether or not it succeeds.
  */
 int input_open(struct input *input, const char *path);
+
+/* The same, but of a foreign trace it may import only `parts`, which is too little to analyse. */
+int input_open_parts(struct input *input, const char *path, unsigned parts);
 
 /* The same for one of our traces, but it is an error if its spool cannot be stored. */
 int input_store(struct input *input, const char *path);

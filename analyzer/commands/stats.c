@@ -135,14 +135,17 @@ static int parse_options(struct options *options, int argc, char **argv)
     return 0;
 }
 
-/* Most reports need only the records, and are faster without the attribution. */
+/* Most reports need only some of the records, and are faster without the rest. */
 static int read_trace(struct input *input, const struct options *options)
 {
     bool needs_analysis = options->step != SCOPE_WHOLE_TRACE || options->step_prefix;
+    unsigned parts = 0;
 
-    vec_for_each (report, &options->reports)
-        needs_analysis |= (*report)->needs_analysis;
-    if (input_open(input, options->path))
+    vec_for_each (report, &options->reports) {
+        parts |= (*report)->reads;
+        needs_analysis |= (*report)->reads == IMPORT_EVERYTHING;
+    }
+    if (input_open_parts(input, options->path, needs_analysis ? IMPORT_EVERYTHING : parts))
         return -1;
     if (needs_analysis)
         return input_analyse(input, options->step_prefix);

@@ -8,19 +8,19 @@
 #include "store/schema.h"
 
 /* Reads the database if there is one, else the source as JSON. */
-static int convert(struct source *source, struct database *database, sqlite3 *into)
+static int convert(struct source *source, struct database *database, unsigned parts, sqlite3 *into)
 {
     struct writer *writer;
 
     if (writer_open(into, &writer) < 0)
         return error_set("%s: %s", source->path, error_message());
-    int rc = database ? nsys_import(database, writer) : kineto_import(source, writer);
+    int rc = database ? nsys_import(database, parts, writer) : kineto_import(source, writer);
     if (writer_close(writer) < 0)
         rc = error_set("%s: %s", source->path, error_message());
     return rc;
 }
 
-static int import_database(struct source *source, sqlite3 *into)
+static int import_database(struct source *source, unsigned parts, sqlite3 *into)
 {
     struct database database;
     int rc = database_open(&database, source);
@@ -34,7 +34,7 @@ static int import_database(struct source *source, sqlite3 *into)
                        "with `coldspot run` or `nsys profile`",
                        source->path);
     else if (nsys_recognise(&database))
-        rc = convert(source, &database, into);
+        rc = convert(source, &database, parts, into);
     else if (database.failed)
         rc = -1;
     else
@@ -47,15 +47,20 @@ done:
 
 int import_file(const char *path, sqlite3 *into)
 {
+    return import_file_parts(path, IMPORT_EVERYTHING, into);
+}
+
+int import_file_parts(const char *path, unsigned parts, sqlite3 *into)
+{
     struct source source;
     int rc = source_open(&source, path);
 
     if (rc < 0)
         goto done;
     if (database_recognise(&source))
-        rc = import_database(&source, into);
+        rc = import_database(&source, parts, into);
     else if (kineto_recognise(&source))
-        rc = convert(&source, NULL, into);
+        rc = convert(&source, NULL, parts, into);
     else
         rc = refusal_explain(&source);
 done:

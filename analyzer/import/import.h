@@ -10,4 +10,17 @@
  */
 int import_file(const char *path, sqlite3 *into);
 
+enum import_part {
+    IMPORT_CALLS = 1 << 0,
+    IMPORT_KERNELS = 1 << 1,
+    IMPORT_TRANSFERS = 1 << 2,
+    IMPORT_NVTX = 1 << 3,
+    IMPORT_MEMORY = 1 << 4,
+    IMPORT_HOST = 1 << 5, /* samples, waits and the profiler's own records */
+    IMPORT_EVERYTHING = (1 << 6) - 1
+};
+
+/* The same, but to save time it may skip records that are not among `parts`, a set of the above. */
+int import_file_parts(const char *path, unsigned parts, sqlite3 *into);
+
 #endif

@@ -100,9 +100,9 @@ static void finish(struct nsys_reader *reader)
                                        "say what the host did between CUDA calls.");
 }
 
-int nsys_import(struct database *database, struct writer *writer)
+int nsys_import(struct database *database, unsigned parts, struct writer *writer)
 {
-    struct nsys_reader reader = {.database = database, .writer = writer};
+    struct nsys_reader reader = {.database = database, .writer = writer, .parts = parts};
     int rc = 0;
 
     writer_set_meta_text(writer, "source", "nsys");
@@ -110,9 +110,12 @@ int nsys_import(struct database *database, struct writer *writer)
     database_scan(database, "META_DATA_EXPORT", "name value", NULL, read_export_fact, &reader);
     database_scan(database, "StringIds", "id value", NULL, read_string, &reader);
     nsys_read_cuda(&reader);
-    nsys_read_overhead(&reader);
-    nsys_read_nvtx(&reader);
-    nsys_read_samples(&reader);
+    if (parts & IMPORT_HOST)
+        nsys_read_overhead(&reader);
+    if (parts & IMPORT_NVTX)
+        nsys_read_nvtx(&reader);
+    if (parts & IMPORT_HOST)
+        nsys_read_samples(&reader);
     nsys_read_names(&reader);
     if (reader.processes.count) {
         database_scan(database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", NULL,
@@ -121,7 +124,7 @@ int nsys_import(struct database *database, struct writer *writer)
     }
     if (database->failed)
         rc = -1;
-    else if (!reader.processes.count)
+    else if (!reader.processes.count && parts == IMPORT_EVERYTHING)
         rc = error_set("%s: this Nsight Systems export has no usable CUDA or NVTX records; record "
                        "with `nsys profile --trace=cuda,nvtx`",
                        database->path);

@@ -8,6 +8,6 @@
 bool nsys_recognise(struct database *database);
 
 /* Timestamps stay as nsys has them: nanoseconds since its session began. */
-int nsys_import(struct database *database, struct writer *writer);
+int nsys_import(struct database *database, unsigned parts, struct writer *writer);
 
 #endif

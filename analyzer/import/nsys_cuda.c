@@ -214,25 +214,28 @@ void nsys_read_cuda(struct nsys_reader *reader)
     static const struct {
         const char *table, *columns;
         row_reader *read;
+        enum import_part part;
     } scans[] = {
         /* Driver calls share this table. */
         {"CUPTI_ACTIVITY_KIND_RUNTIME", "start end globalTid nameId correlationId returnValue",
-         read_call},
+         read_call, IMPORT_CALLS},
         {"CUPTI_ACTIVITY_KIND_KERNEL",
          GPU_COLUMNS
          "demangledName shortName gridX gridY gridZ blockX blockY blockZ "
          "staticSharedMemory dynamicSharedMemory registersPerThread graphId graphNodeId",
-         read_kernel},
-        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", GPU_COLUMNS "graphId", read_graph},
-        {"CUPTI_ACTIVITY_KIND_MEMCPY", GPU_COLUMNS "bytes dstKind srcKind copyKind", read_copy},
-        {"CUPTI_ACTIVITY_KIND_MEMSET", GPU_COLUMNS "bytes memKind", read_memset},
+         read_kernel, IMPORT_KERNELS},
+        {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", GPU_COLUMNS "graphId", read_graph, IMPORT_KERNELS},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", GPU_COLUMNS "bytes dstKind srcKind copyKind", read_copy,
+         IMPORT_TRANSFERS},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", GPU_COLUMNS "bytes memKind", read_memset, IMPORT_TRANSFERS},
         {"CUDA_GPU_MEMORY_USAGE_EVENTS",
          "start start globalPid deviceId address bytes memKind memoryOperationType correlationId "
          "localMemoryPoolSize",
-         read_memory_event},
+         read_memory_event, IMPORT_MEMORY},
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(scans); i++)
-        database_scan(reader->database, scans[i].table, scans[i].columns, NULL, scans[i].read,
-                      reader);
+        if (reader->parts & scans[i].part)
+            database_scan(reader->database, scans[i].table, scans[i].columns, NULL, scans[i].read,
+                          reader);
 }

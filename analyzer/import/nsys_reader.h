@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "import/database.h"
+#include "import/import.h"
 #include "import/records.h"
 
 /* A global id holds the thread in its low 24 bits, the process in the next 24, then the machine. */
@@ -22,6 +23,7 @@ struct nsys_process {
 struct nsys_reader {
     struct database *database;
     struct writer *writer;
+    unsigned parts; /* of enum import_part */
     struct losses losses;
     struct intern string_ids, process_keys, thread_keys;
     VEC(char *) strings;                /* in the order of string_ids */

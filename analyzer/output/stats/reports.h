@@ -2,6 +2,7 @@
 #ifndef COLDSPOT_OUTPUT_STATS_REPORTS_H
 #define COLDSPOT_OUTPUT_STATS_REPORTS_H
 
+#include "import/import.h"
 #include "output/stats/scope.h"
 #include "output/table.h"
 
@@ -11,7 +12,8 @@ typedef void stats_printer(const struct scope *scope, struct table *table);
 struct stats_report {
     const char *name, *title;
     stats_printer *print;
-    bool by_default, needs_analysis;
+    unsigned reads; /* of enum import_part; IMPORT_EVERYTHING if it needs the analysis */
+    bool by_default;
 };
 
 /* Ends with an entry whose name is NULL. */
