@@ -90,8 +90,9 @@ def main() -> int:
             parser.error("there is no NVIDIA GPU; only the rows 'process' and 'report' need none")
         with tempfile.TemporaryDirectory(prefix="coldspot-benchmark-") as scratch:
             machine = Machine(options.build.resolve(), Path(scratch))
-            if not machine.coldspot.exists():
-                parser.error(f"{machine.coldspot} is not built")
+            for path in (machine.coldspot, machine.build / "lib" / "libcoldspot.so"):
+                if not path.exists():
+                    parser.error(f"{path} is not built")
             bench = Bench(machine, find_nsys(parser, options.nsys) if gpu else None)
             options.results[0].mkdir(parents=True, exist_ok=True)
             load_results(parser, options.results)
