@@ -7,6 +7,7 @@
  * user's own "file:line".
  *
  * nvtx           name: the range's text. detail: its domain. A mark has no duration.
+ *                value: 0 for push and pop, 1 for start and end, 2 if it ended on another thread.
  * process_start  From exec until main(): the dynamic loader and constructors.
  * driver_init    cuInit.
  * context_init   Creating a context. value: the device.

@@ -11,10 +11,16 @@
 struct segment {
     int64_t start_ns, end_ns;
     const char *label;           /* the evidence: a call, a span or a library; may be "" */
+    const char *part_label;      /* the same for the part */
     const struct thread *thread; /* where it happened; may be another process's, or NULL */
     enum cause cause;
     enum cause part; /* what it was doing inside that cause; the cause itself if nothing else */
     bool inferred;   /* from its surroundings, not from a record */
+};
+
+struct segments {
+    struct segment *items;
+    size_t count, capacity;
 };
 
 /* A step, or start-up. */
@@ -24,7 +30,8 @@ struct step {
     const char *name;            /* its NVTX range, or "" */
     int64_t causes[CAUSE_COUNT]; /* they sum to its duration */
     enum detail_level detail;    /* the GPU figures below hold only at DETAIL_FULL */
-    int64_t gpu_busy_ns, kernels;
+    int64_t gpu_busy_ns, kernels, syncs;
+    int64_t unrecorded_ns; /* how far its range reaches beyond the recording */
     int64_t queued_ns; /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
     bool slow; /* clearly slower than a steady step */
@@ -44,7 +51,7 @@ struct steady {
     int64_t wall_ns;
     int64_t spread_ns; /* the median absolute deviation of their wall times */
     int64_t causes[CAUSE_COUNT];
-    int64_t gpu_busy_ns, kernels, syncs, peak_device_bytes;
+    int64_t gpu_busy_ns, kernels, syncs, queued_ns, peak_device_bytes;
     double gpu_busy; /* a share of wall_ns */
     enum bound bound;
 };
@@ -58,6 +65,7 @@ struct candidate {
 struct search {
     int64_t start_ns, end_ns;
     const struct thread *thread;
+    int64_t timing_from_ns; /* before this it only built its candidates */
     const char *tuner; /* cudnn, triton, inductor or xla */
     const char *shape, *site;
     VEC(struct candidate) candidates;
@@ -65,6 +73,11 @@ struct search {
     int64_t build_ns, compile_ns, load_ns, timing_ns; /* parts of its duration */
     int64_t peak_device_bytes;
     bool inferred;
+};
+
+struct findings {
+    struct finding *items;
+    size_t count, capacity;
 };
 
 enum remedy_effect {
@@ -94,6 +107,7 @@ struct finding {
     char *evidence;
     const char *site; /* the user's own file and line, or "" */
     bool inferred;
+    bool late; /* it struck after the run had been steady */
     const struct remedy *remedy; /* the best one; may be NULL */
 };
 
@@ -104,16 +118,18 @@ struct advice {
 };
 
 struct explanation {
+    const struct timeline *timeline;
     const struct process *process;
+    const struct thread *driver; /* the thread whose time is followed; NULL if it has none */
     struct step startup;
     VEC(struct step) steps;
     const char *steps_from;   /* nvtx, repetition, or "" without steps */
     const struct step *focus; /* the slowest slow step; NULL if none is slow */
     struct steady steady;
-    VEC(struct segment) segments; /* sorted and disjoint; they tile start-up and every step */
+    struct segments segments; /* sorted and disjoint; they tile start-up and every step */
     VEC(struct search) searches;
-    VEC(struct finding) findings;         /* in steps, largest first; start-up's if no steps */
-    VEC(struct finding) startup_findings; /* largest first */
+    struct findings findings;         /* in steps, largest first; start-up's if no steps */
+    struct findings startup_findings; /* largest first */
     VEC(struct remedy) remedies;          /* best first */
     VEC(struct advice) advice;
 };

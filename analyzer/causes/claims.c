@@ -1,0 +1,161 @@
+#include "causes/claims.h"
+
+#include <string.h>
+
+/* Real nesting is a few deep. Inner claims beyond this could only be parts. */
+#define DEEPEST_NESTING 64
+
+void intervals_subtract(struct interval window, const struct intervals *set, struct intervals *rest)
+{
+    int64_t at = window.start_ns;
+
+    vec_for_overlapping (covered, set, &window) {
+        intervals_add(rest, at, covered->start_ns);
+        at = covered->end_ns;
+    }
+    intervals_add(rest, at, window.end_ns);
+}
+
+void claims_add(struct claims *claims, struct claim claim)
+{
+    if (claim.end_ns > claim.start_ns)
+        vec_push(claims, claim);
+}
+
+void claims_add_outside(struct claims *claims, struct claim claim, const struct intervals *set)
+{
+    struct intervals rest = {0};
+
+    intervals_subtract(INTERVAL_OF(&claim), set, &rest);
+    vec_for_each (piece, &rest) {
+        claim.start_ns = piece->start_ns;
+        claim.end_ns = piece->end_ns;
+        claims_add(claims, claim);
+    }
+    vec_free(&rest);
+}
+
+static bool segments_alike(const struct segment *a, const struct segment *b)
+{
+    return a->cause == b->cause && a->part == b->part && a->label == b->label &&
+           a->part_label == b->part_label && a->thread == b->thread && a->inferred == b->inferred;
+}
+
+void segments_append(struct segments *segments, const struct segment *segment, int64_t start_ns,
+                     int64_t end_ns)
+{
+    struct segment piece = *segment;
+
+    if (end_ns <= start_ns)
+        return;
+    if (segments->count && vec_last(segments)->end_ns == start_ns &&
+        segments_alike(vec_last(segments), segment)) {
+        vec_last(segments)->end_ns = end_ns;
+        return;
+    }
+    piece.start_ns = start_ns;
+    piece.end_ns = end_ns;
+    vec_push(segments, piece);
+}
+
+static int claim_compare(const void *a, const void *b)
+{
+    const struct claim *left = a, *right = b;
+    int order = interval_compare(a, b);
+
+    if (!order)
+        order = COMPARE(left->rank, right->rank);
+    if (!order)
+        order = COMPARE(left->cause, right->cause);
+    return order ? order : strcmp(left->label, right->label);
+}
+
+/* `open` holds the claims in force, outermost first. */
+static struct segment verdict(const struct claim *const *open, size_t count)
+{
+    size_t winner = 0;
+
+    for (size_t i = 1; i < count; i++)
+        if (open[i]->rank < open[winner]->rank)
+            winner = i;
+
+    const struct claim *part = open[winner];
+    for (size_t i = winner + 1; i < count; i++) {
+        /* A sample or a call's name does not overrule the record of the part around it. */
+        bool refines = part == open[winner] || open[i]->rank <= part->rank || part->inferred ||
+                       (open[i]->rank == RANK_SAMPLED && part->cause != CAUSE_LAZY_LOADING);
+        if (refines && open[winner]->rank != RANK_TRACER)
+            part = open[i];
+    }
+    return (struct segment){.label = open[winner]->label, .part_label = part->label,
+                            .cause = open[winner]->cause, .part = part->cause,
+                            .inferred = open[winner]->inferred};
+}
+
+void claims_settle(struct claims *claims, const struct thread *thread, struct segments *segments)
+{
+    const struct claim *open[DEEPEST_NESTING];
+    size_t next = 0, count = 0;
+    int64_t now = INT64_MIN;
+
+    vec_order(claims, claim_compare);
+    while (next < claims->count || count) {
+        if (!count)
+            now = claims->items[next].start_ns;
+        for (; next < claims->count && claims->items[next].start_ns <= now; next++)
+            if (count < DEEPEST_NESTING)
+                open[count++] = &claims->items[next];
+
+        int64_t until = next < claims->count ? claims->items[next].start_ns : INT64_MAX;
+        for (size_t i = 0; i < count; i++)
+            until = min64(until, open[i]->end_ns);
+        if (count) {
+            struct segment segment = verdict(open, count);
+            segment.thread = thread;
+            segments_append(segments, &segment, now, until);
+        }
+        now = until;
+
+        size_t kept = 0;
+        for (size_t i = 0; i < count; i++)
+            if (open[i]->end_ns > now)
+                open[kept++] = open[i];
+        count = kept;
+    }
+}
+
+static void append_between(struct segments *result, const struct segments *more,
+                           struct interval gap, const struct intervals *except)
+{
+    static const struct intervals nothing;
+    struct intervals pieces = {0};
+
+    vec_for_overlapping (segment, more, &gap) {
+        struct interval shared = {max64(segment->start_ns, gap.start_ns),
+                                  min64(segment->end_ns, gap.end_ns)};
+        pieces.count = 0;
+        intervals_subtract(shared, except ? except : &nothing, &pieces);
+        vec_for_each (piece, &pieces)
+            segments_append(result, segment, piece->start_ns, piece->end_ns);
+    }
+    vec_free(&pieces);
+}
+
+void segments_fill(struct segments *segments, const struct segments *more,
+                   const struct intervals *except)
+{
+    struct segments result = {0};
+    int64_t at = INT64_MIN;
+
+    if (!more->count)
+        return;
+    vec_for_each (segment, segments) {
+        if (at < segment->start_ns)
+            append_between(&result, more, (struct interval){at, segment->start_ns}, except);
+        segments_append(&result, segment, segment->start_ns, segment->end_ns);
+        at = segment->end_ns;
+    }
+    append_between(&result, more, (struct interval){at, INT64_MAX}, except);
+    vec_free(segments);
+    *segments = result;
+}

@@ -1,0 +1,230 @@
+#include "causes/critical_path.h"
+
+#include "causes/detectors/detector.h"
+#include "causes/searches/searches.h"
+#include "causes/stacks.h"
+
+#include <string.h>
+
+/* Handing work to another thread looks like a stall for about a sample's length. */
+#define SHORTEST_STALL (3 * MILLISECONDS)
+
+static void settle_thread(const struct scene *scene, const struct thread *thread, struct segments *segments)
+{
+    struct claims claims = {0};
+
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (detectors[cause]->claim)
+            detectors[cause]->claim(scene, thread, &claims);
+    stacks_claim(scene->process, thread, &claims);
+    claims_settle(&claims, thread, segments);
+    vec_free(&claims);
+    vec_for_each (search, &scene->explanation->searches)
+        if (search->thread == thread)
+            search_measure_parts(search, segments);
+}
+
+/* Adds the time in which the thread was doing something itself. Merge the set afterwards. */
+static void add_own_time(const struct thread *thread, struct intervals *set)
+{
+    vec_for_each (call, &thread->in_calls)
+        intervals_add(set, call->start_ns, call->end_ns);
+    vec_for_each (sample, &thread->samples)
+        if (sample->state == STATE_RUNNING || sample->state == STATE_QUEUED)
+            intervals_add(set, sample->start_ns, sample->end_ns);
+}
+
+/* What a background thread waits for, or costs the profiler, holds nobody up. */
+static void keep_what_blocks(struct segments *segments, bool uses_gpu)
+{
+    size_t kept = 0;
+
+    vec_for_each (segment, segments) {
+        bool idle = segment->cause == CAUSE_HOST_STALL && strcmp(segment->label, LABEL_GC) != 0;
+        bool aside = segment->cause == CAUSE_TRACER || segment->cause == CAUSE_IO;
+        if (uses_gpu || (!idle && !aside))
+            segments->items[kept++] = *segment;
+    }
+    segments->count = kept;
+}
+
+/* A search on a compiler's worker thread is a part of the compile that waits for it. */
+static void show_searches_as_parts(struct segments *path, const struct segments *other)
+{
+    struct segments parts = {0};
+
+    vec_for_each (search, other) {
+        if (search->cause != CAUSE_AUTOTUNING)
+            continue;
+        vec_for_overlapping (segment, path, search) {
+            struct segment part = *segment;
+            part.part = CAUSE_AUTOTUNING;
+            part.part_label = search->label;
+            if (segment->cause == CAUSE_JIT && segment->part == CAUSE_JIT)
+                segments_append(&parts, &part, max64(segment->start_ns, search->start_ns),
+                                min64(segment->end_ns, search->end_ns));
+        }
+    }
+    if (!parts.count)
+        return;
+    segments_fill(&parts, path, NULL);
+    vec_free(path);
+    *path = parts;
+}
+
+/* `busy` grows by those threads' own time, so that nothing later takes it. */
+static void borrow_from_threads(const struct scene *scene, bool gpu_threads, struct segments *path,
+                                struct intervals *busy)
+{
+    const struct thread *driver = scene->explanation->driver;
+
+    vec_for_each (thread, &scene->process->threads) {
+        struct segments segments = {0};
+        if (thread == driver || (thread->calls.count > 0) != gpu_threads)
+            continue;
+        settle_thread(scene, thread, &segments);
+        keep_what_blocks(&segments, gpu_threads);
+        show_searches_as_parts(path, &segments);
+        segments_fill(path, &segments, busy);
+        vec_free(&segments);
+    }
+    vec_for_each (thread, &scene->process->threads)
+        if (gpu_threads && thread != driver && thread->calls.count)
+            add_own_time(thread, busy);
+    intervals_merge(busy);
+}
+
+static const char *compiler_name(const struct process *process)
+{
+    static const char *const compilers[] = {"ptxas", "nvcc", "cicc", "nvlink", "fatbinary", "cc1", "cc1plus", "cc",
+        "c++", "gcc", "g++", "clang", "clang++", "as", "ld", "collect2", "ninja"};
+    size_t length = strcspn(process->name, " ");
+
+    for (size_t i = 0; i < ARRAY_LENGTH(compilers); i++)
+        if (strlen(compilers[i]) == length && strncmp(process->name, compilers[i], length) == 0)
+            return compilers[i];
+    return NULL;
+}
+
+static bool descends_from(const struct timeline *timeline, const struct process *process,
+                          const struct process *ancestor)
+{
+    /* Processes are in order of id, and a parent's is the smaller. */
+    for (const struct process *each = process; process->parent_id && each-- > timeline->processes.items;) {
+        if (each->id != process->parent_id)
+            continue;
+        if (each == ancestor)
+            return true;
+        process = each;
+    }
+    return false;
+}
+
+static void borrow_from_compilers(const struct scene *scene, struct segments *path, const struct intervals *busy)
+{
+    const struct timeline *timeline = scene->explanation->timeline;
+    struct segments segments = {0};
+    struct claims claims = {0};
+
+    vec_for_each (child, &timeline->processes)
+        if (compiler_name(child) && descends_from(timeline, child, scene->process))
+            claims_add(&claims, CLAIM(child, compiler_name(child), CAUSE_JIT, RANK_RECORDED));
+    claims_settle(&claims, NULL, &segments);
+    segments_fill(path, &segments, busy);
+    vec_free(&segments);
+    vec_free(&claims);
+}
+
+static const char *stall_label(enum thread_state state)
+{
+    switch (state) {
+    case STATE_SLEEP:
+        return "sleeping";
+    case STATE_LOCK:
+        return "waiting for a lock";
+    case STATE_CHILD:
+        return "waiting for a child process";
+    case STATE_POLL:
+        return "waiting for a pipe or socket";
+    default:
+        return NULL;
+    }
+}
+
+/* What remains of the driver's waiting is a stall, if neither the GPU nor any thread was at work. */
+static void add_stalls(const struct scene *scene, struct segments *path, struct intervals *busy)
+{
+    const struct thread *driver = scene->explanation->driver;
+    struct intervals waiting = {0}, idle = {0};
+    struct segments stalls = {0};
+
+    vec_for_each (sample, &driver->samples)
+        if (stall_label(sample->state) && (sample->state == STATE_SLEEP || sample->state == STATE_CHILD ||
+             process_detail(scene->process, sample->start_ns, sample->end_ns) == DETAIL_FULL))
+            intervals_add(&waiting, sample->start_ns, sample->end_ns);
+    if (!waiting.count)
+        return;
+    vec_for_each (gpu, &scene->process->gpu_busy)
+        if (intervals_covered(&waiting, gpu->start_ns, gpu->end_ns))
+            intervals_add(busy, gpu->start_ns, gpu->end_ns);
+    vec_for_each (thread, &scene->process->threads)
+        if (thread != driver && !thread->calls.count)
+            add_own_time(thread, busy);
+    intervals_merge(busy);
+
+    vec_for_each (wait, &waiting)
+        if (DURATION(wait) - intervals_covered(busy, wait->start_ns, wait->end_ns) >= SHORTEST_STALL)
+            intervals_subtract(*wait, busy, &idle);
+    vec_for_each (piece, &idle) {
+        vec_for_overlapping (sample, &driver->samples, piece) {
+            const char *label = stall_label(sample->state);
+            struct segment stall = {0, 0, label, label, driver, CAUSE_HOST_STALL, CAUSE_HOST_STALL};
+            segments_append(&stalls, &stall, max64(piece->start_ns, sample->start_ns),
+                            min64(piece->end_ns, sample->end_ns));
+        }
+    }
+    segments_fill(path, &stalls, NULL);
+    vec_free(&stalls);
+    vec_free(&idle);
+    vec_free(&waiting);
+}
+
+/* Segments end at every step's edge, so that each belongs to one step. */
+static void tile_step(struct explanation *explanation, const struct step *step, const struct segments *path)
+{
+    const struct segment work = {0, 0, "", "", explanation->driver, CAUSE_WORK, CAUSE_WORK};
+    struct segments tiles = {0};
+    int64_t at = step->start_ns;
+
+    vec_for_overlapping (segment, path, step) {
+        segments_append(&tiles, &work, at, segment->start_ns);
+        at = min64(segment->end_ns, step->end_ns);
+        segments_append(&tiles, segment, max64(segment->start_ns, step->start_ns), at);
+    }
+    segments_append(&tiles, &work, at, step->end_ns);
+    vec_for_each (tile, &tiles)
+        vec_push(&explanation->segments, *tile);
+    vec_free(&tiles);
+}
+
+void critical_path_follow(const struct scene *scene)
+{
+    struct explanation *explanation = scene->explanation;
+    struct segments path = {0};
+    struct intervals busy = {0};
+
+    if (explanation->driver) {
+        settle_thread(scene, explanation->driver, &path);
+        add_own_time(explanation->driver, &busy);
+        intervals_merge(&busy);
+        borrow_from_threads(scene, true, &path, &busy);
+        borrow_from_threads(scene, false, &path, &busy);
+        borrow_from_compilers(scene, &path, &busy);
+        add_stalls(scene, &path, &busy);
+    }
+    tile_step(explanation, &explanation->startup, &path);
+    vec_for_each (step, &explanation->steps)
+        tile_step(explanation, step, &path);
+    vec_free(&path);
+    vec_free(&busy);
+}

@@ -1,0 +1,74 @@
+/* Creating a context, which hides in whichever runtime call comes first. */
+#include "causes/detectors/detector.h"
+
+/* No context comes cheaper, and no first call takes this long for another reason. */
+#define SHORTEST_CREATION (20 * MILLISECONDS)
+
+/* The runtime's own start comes before the context, in the same call. */
+static void claim_lead_in(const struct thread *thread, const struct span *span, struct claims *claims)
+{
+    struct interval moment = {span->start_ns, span->start_ns + 1};
+
+    vec_for_overlapping (call, &thread->in_calls, &moment) {
+        struct interval lead_in = {call->start_ns, span->start_ns};
+        claims_add(claims, CLAIM(&lead_in, "the CUDA runtime's start", CAUSE_CONTEXT_INIT, RANK_RECORDED));
+    }
+}
+
+/* When the first call that needs a context returned, or the GPU was first seen at work. */
+static int64_t context_exists_by(const struct scene *scene)
+{
+    int64_t time_ns = scene->process->gpu_ops.count ? scene->process->gpu_ops.items[0].start_ns
+                                                    : INT64_MAX;
+
+    vec_for_each (thread, &scene->process->threads) {
+        vec_for_each (call, &thread->calls) {
+            if (call_kind_submits(call->kind) || call_kind_manages_memory(call->kind) ||
+                call_kind_is_sync(call->kind)) {
+                time_ns = min64(time_ns, call->end_ns);
+                break;
+            }
+        }
+    }
+    return time_ns;
+}
+
+static void infer_from_first_calls(const struct scene *scene, const struct thread *thread,
+                                   struct claims *claims)
+{
+    struct interval before_context = {INT64_MIN, context_exists_by(scene)};
+
+    vec_for_starting (call, &thread->calls, &before_context) {
+        /* These may be slow in a trace that began in mid-run, or for reasons of their own. */
+        bool explained = call_kind_is_sync(call->kind) || call_kind_submits(call->kind) ||
+                         call->kind == CALL_MODULE_LOAD || call->kind == CALL_DRIVER_INIT ||
+                         call->kind == CALL_ALLOCATE_PINNED || call->kind == CALL_LINK ||
+                         intervals_covered(&scene->kernels_busy, call->start_ns, call->end_ns);
+        if (!explained && DURATION(call) >= SHORTEST_CREATION)
+            claims_add(claims, INFERRED_CLAIM(call, call->name, CAUSE_CONTEXT_INIT, RANK_RECORDED));
+    }
+}
+
+static void claim(const struct scene *scene, const struct thread *thread, struct claims *claims)
+{
+    vec_for_each (span, &thread->spans) {
+        if (span->kind == SPAN_CONTEXT_INIT) {
+            claims_add(claims, CLAIM(span, "creating the context", CAUSE_CONTEXT_INIT, RANK_INIT));
+            claim_lead_in(thread, span, claims);
+        }
+    }
+    vec_for_each (call, &thread->calls)
+        if (call->kind == CALL_CONTEXT_CREATE || call->kind == CALL_CONTEXT_SETUP)
+            claims_add(claims, CLAIM(call, call->name, CAUSE_CONTEXT_INIT, RANK_CALL));
+    if (!scene->has_span[SPAN_CONTEXT_INIT] && thread->calls.count)
+        infer_from_first_calls(scene, thread, claims);
+}
+
+static void describe(struct evidence *evidence, struct finding *finding)
+{
+    if (finding->inferred)
+        text_append(&finding->evidence, "the first CUDA call, which starts driver and context: ");
+    describe_by_labels(evidence, finding);
+}
+
+const struct detector context_init_detector = {claim, describe};

@@ -1,0 +1,83 @@
+/* Loading modules, libraries and kernels onto the GPU. CUPTI's own records show only part of it. */
+#include "causes/detectors/detector.h"
+
+#include <string.h>
+
+/* Launching or asking about a loaded kernel takes microseconds. */
+#define SLOW_CALL (100 * MICROSECONDS)
+/* Libraries call cudaFree(0) to start their copy of the runtime; no real free takes this long. */
+#define SLOWER_THAN_ANY_FREE (250 * MILLISECONDS)
+
+static bool holds_load(const struct thread *thread, const struct call *call)
+{
+    return thread_has_span(thread, SPAN_MODULE_LOAD, INTERVAL_OF(call)) ||
+           thread_has_span(thread, SPAN_FUNCTION_LOAD, INTERVAL_OF(call));
+}
+
+/* A slow first launch of a kernel is a load, unless it may have waited for room on a busy GPU. */
+static void claim_first_launches(const struct scene *scene, const struct thread *thread,
+                                 struct claims *claims)
+{
+    struct intern seen = {0};
+
+    vec_for_each (launch, &scene->launches) {
+        const struct gpu_op *op = launch->op;
+        bool first;
+        if (!op->shape->is_kernel)
+            continue;
+        intern_add(&seen, &op->shape->name, sizeof(op->shape->name), &first);
+        if (!first || !op->launch || &scene->process->threads.items[op->thread] != thread ||
+            op->launch->kind != CALL_LAUNCH || DURATION(op->launch) < SLOW_CALL ||
+            holds_load(thread, op->launch) ||
+            thread_has_span(thread, SPAN_QUEUE_FULL, INTERVAL_OF(op->launch)))
+            continue;
+        claims_add_outside(claims, INFERRED_CLAIM(op->launch, "first launches", CAUSE_LAZY_LOADING, RANK_CALL),
+                           &scene->process->gpu_busy);
+    }
+    intern_free(&seen);
+}
+
+static bool starts_a_runtime(const struct scene *scene, const struct call *call)
+{
+    struct interval window = {call->start_ns, call->end_ns + 1};
+
+    if (call->kind != CALL_FREE || DURATION(call) < SLOWER_THAN_ANY_FREE ||
+        intervals_covered(&scene->process->gpu_busy, call->start_ns, call->end_ns) > DURATION(call) / 10)
+        return false;
+    vec_for_starting (event, &scene->process->memory, &window)
+        if (event->correlation == call->correlation)
+            return false;
+    return strcmp(call->name, "cudaFree") == 0;
+}
+
+static void claim(const struct scene *scene, const struct thread *thread, struct claims *claims)
+{
+    claim_spans(thread, SPAN_MODULE_LOAD, "module loads", CAUSE_LAZY_LOADING, RANK_CALL, claims);
+    claim_spans(thread, SPAN_FUNCTION_LOAD, "kernel loads", CAUSE_LAZY_LOADING, RANK_CALL, claims);
+    vec_for_each (call, &thread->calls) {
+        bool loads = call->kind == CALL_MODULE_LOAD || call->kind == CALL_MODULE_UNLOAD ||
+                     (call->kind == CALL_FUNCTION_QUERY && DURATION(call) >= SLOW_CALL);
+        bool may_hide_load = !call_kind_manages_memory(call->kind) && !call_kind_is_sync(call->kind);
+        if (loads || (may_hide_load && holds_load(thread, call)))
+            claims_add(claims, CLAIM(call, call->name, CAUSE_LAZY_LOADING, RANK_CALL));
+        else if (starts_a_runtime(scene, call))
+            claims_add(claims, INFERRED_CLAIM(call, "a library's start in cudaFree", CAUSE_LAZY_LOADING, RANK_RECORDED));
+    }
+    claim_first_launches(scene, thread, claims);
+}
+
+static void describe(struct evidence *evidence, struct finding *finding)
+{
+    int64_t modules = max64(evidence_count_calls(evidence, CALL_MODULE_LOAD),
+                            evidence_count_spans(evidence, SPAN_MODULE_LOAD));
+    int64_t kernels = evidence_count_spans(evidence, SPAN_FUNCTION_LOAD);
+
+    if (modules)
+        text_append(&finding->evidence, "%s module%s%s", text_count(modules).text,
+                    text_plural(modules), kernels ? ", " : ": ");
+    if (kernels)
+        text_append(&finding->evidence, "%s kernel%s: ", text_count(kernels).text, text_plural(kernels));
+    tally_describe(&evidence->labels, 2, &finding->evidence);
+}
+
+const struct detector lazy_loading_detector = {claim, describe};

@@ -1,0 +1,182 @@
+/* Groups each cause's time into findings: warm-up, late spikes, every step, and start-up. */
+#include "causes/conclude.h"
+#include "causes/detectors/detector.h"
+
+#define SMALLEST_FINDING (200 * MICROSECONDS)
+#define SMALLEST_UNEXPLAINED (2 * MILLISECONDS)
+#define RECURRING_PERCENT 5
+/* A step that pays this many times a recurring cause's usual cost has a spike of its own. */
+#define SPIKE_FACTOR 3
+
+enum group { GROUP_WARM_UP, GROUP_LATE, GROUP_EVERY_STEP, GROUP_NONE };
+
+static const struct step *step_at(const struct explanation *explanation, int64_t index)
+{
+    return index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[index];
+}
+
+static void collect_step(struct evidence *evidence, enum cause cause, const struct step *step)
+{
+    const struct explanation *explanation = evidence->explanation;
+
+    vec_for_overlapping (segment, &explanation->segments, step) {
+        if (segment->cause != cause)
+            continue;
+        vec_push(&evidence->segments, *segment);
+        tally_add(&evidence->labels, segment->label, DURATION(segment));
+    }
+    if (!cause_is_named(cause))
+        return;
+    /* A record's ends may be another cause's, or the profiler's, so its middle counts too. */
+    vec_for_each (thread, &explanation->process->threads) {
+        vec_for_starting (span, &thread->spans, step)
+            if (evidence_covers(evidence, thread, span->start_ns) || evidence_covers(evidence, thread, span->start_ns + DURATION(span) / 2))
+                vec_push(&evidence->spans, span);
+        vec_for_starting (call, &thread->calls, step)
+            if (!call_kind_submits(call->kind) && evidence_covers(evidence, thread, call->end_ns - 1))
+                vec_push(&evidence->calls, call);
+    }
+}
+
+static const char *site_of(const struct evidence *evidence, const struct segment *longest)
+{
+    const struct span *best = NULL;
+
+    vec_for_each (each, &evidence->spans) {
+        const struct span *span = *each;
+        if (*span->site && span->kind != SPAN_PYTHON_LINE && OVERLAP(span, longest) && (!best || DURATION(span) > DURATION(best)))
+            best = span;
+    }
+    return best ? best->site : explanation_site(evidence->explanation, longest->thread, INTERVAL_OF(longest));
+}
+
+static bool thread_is_new(const struct explanation *explanation, const struct segment *segment, int64_t index)
+{
+    const struct thread *thread = segment->thread;
+
+    return index > 0 && thread && thread->calls.count &&
+           thread->calls.items[0].start_ns >= step_at(explanation, index)->start_ns;
+}
+
+static void explain(const struct explanation *explanation, struct finding *finding)
+{
+    struct evidence evidence = {explanation};
+    const struct segment *longest = NULL;
+    int64_t inferred_ns = 0;
+
+    vec_for_each (index, &finding->steps)
+        collect_step(&evidence, finding->cause, step_at(explanation, *index));
+    vec_for_each (segment, &evidence.segments) {
+        if (segment->part != segment->cause)
+            finding->parts[segment->part] += DURATION(segment);
+        inferred_ns += segment->inferred ? DURATION(segment) : 0;
+        if (!longest || DURATION(segment) > DURATION(longest))
+            longest = segment;
+    }
+    finding->inferred = inferred_ns * 2 > finding->ns;
+    finding->site = longest ? site_of(&evidence, longest) : "";
+    if (longest && finding->recurs != RECURS_EVERY_STEP && thread_is_new(explanation, longest, finding->step))
+        finding->recurs = RECURS_PER_THREAD;
+    text_append(&finding->evidence, "%s", "");
+    detectors[finding->cause]->describe(&evidence, finding);
+    if (finding->recurs == RECURS_PER_THREAD)
+        text_append(&finding->evidence, "; on a new thread");
+
+    vec_free(&evidence.segments);
+    vec_free(&evidence.spans);
+    vec_free(&evidence.calls);
+    tally_free(&evidence.labels);
+}
+
+static void add_step(const struct explanation *explanation, struct finding *finding, const struct step *step)
+{
+    int64_t ns = step->causes[finding->cause];
+
+    if (!finding->steps.count || ns > step_at(explanation, finding->step)->causes[finding->cause])
+        finding->step = step->index;
+    finding->ns += ns;
+    vec_push(&finding->steps, step->index);
+}
+
+static void keep(const struct explanation *explanation, struct findings *findings, struct finding finding)
+{
+    if (!finding.steps.count)
+        return;
+    explain(explanation, &finding);
+    vec_push(findings, finding);
+}
+
+/* `excess_ns` is what the step has to answer for. */
+static bool is_notable(enum cause cause, int64_t ns, int64_t excess_ns)
+{
+    if (cause == CAUSE_UNEXPLAINED)
+        return ns >= SMALLEST_UNEXPLAINED && ns * 20 >= excess_ns;
+    return ns >= SMALLEST_FINDING && ns * 100 >= excess_ns;
+}
+
+static enum group group_of(const struct explanation *explanation, enum cause cause, const struct step *step, bool warming_up)
+{
+    const struct steady *steady = &explanation->steady;
+    int64_t ns = step->causes[cause], usual_ns = steady->causes[cause];
+    bool recurring = cause_is_named(cause) && usual_ns * 100 >= steady->wall_ns * RECURRING_PERCENT && usual_ns > 0;
+    bool judged = step->slow || !steady->step_count;
+
+    if (recurring && !(step->slow && ns > SPIKE_FACTOR * usual_ns))
+        return ns ? GROUP_EVERY_STEP : GROUP_NONE;
+    if (!judged || !is_notable(cause, ns - usual_ns, DURATION(step) - steady->wall_ns))
+        return GROUP_NONE;
+    return warming_up ? GROUP_WARM_UP : GROUP_LATE;
+}
+
+static void gather_in_steps(struct explanation *explanation, enum cause cause)
+{
+    struct finding groups[GROUP_NONE] = {
+        [GROUP_WARM_UP] = {cause, RECURS_PER_PROCESS},
+        [GROUP_LATE] = {cause, RECURS_UNKNOWN, .late = true},
+        [GROUP_EVERY_STEP] = {cause, RECURS_EVERY_STEP},
+    };
+    bool warming_up = true;
+
+    vec_for_each (step, &explanation->steps) {
+        warming_up &= step->slow || step->index == 0;
+        enum group group = group_of(explanation, cause, step, warming_up);
+        if (group != GROUP_NONE)
+            add_step(explanation, &groups[group], step);
+    }
+    for (int group = 0; group < GROUP_NONE; group++)
+        keep(explanation, &explanation->findings, groups[group]);
+}
+
+static void gather_in_startup(struct explanation *explanation, enum cause cause, struct findings *findings)
+{
+    const struct step *startup = &explanation->startup;
+    struct finding finding = {cause, RECURS_PER_PROCESS};
+
+    if (is_notable(cause, startup->causes[cause], DURATION(startup)))
+        add_step(explanation, &finding, startup);
+    keep(explanation, findings, finding);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    const struct finding *left = a, *right = b;
+
+    if (left->ns != right->ns)
+        return COMPARE(right->ns, left->ns);
+    return left->cause != right->cause ? COMPARE(left->cause, right->cause) : COMPARE(left->step, right->step);
+}
+
+void findings_gather(struct explanation *explanation)
+{
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        gather_in_startup(explanation, cause, &explanation->startup_findings);
+        if (cause == CAUSE_WORK || cause == CAUSE_TRACER)
+            continue;
+        if (explanation->steps.count)
+            gather_in_steps(explanation, cause);
+        else
+            gather_in_startup(explanation, cause, &explanation->findings);
+    }
+    vec_sort(&explanation->findings, largest_first);
+    vec_sort(&explanation->startup_findings, largest_first);
+}

@@ -1,0 +1,123 @@
+/* Works out what each remedy would save in this run, and keeps those worth the trouble. */
+#include "base/text.h"
+#include "causes/claims.h"
+#include "causes/conclude.h"
+#include "causes/remedy_table.h"
+
+#define SMALLEST_GAIN (1 * MILLISECONDS)
+/* Of all that the findings cost. */
+#define SMALLEST_GAIN_PERCENT 5
+
+struct prescription {
+    struct remedy remedy;
+    size_t order;
+    int64_t gain_ns, by_cause[CAUSE_COUNT];
+    unsigned phases;
+    struct intervals reached;
+};
+
+static enum phase phase_of(const struct finding *finding)
+{
+    if (finding->step == STEP_STARTUP)
+        return IN_STARTUP;
+    return finding->recurs == RECURS_EVERY_STEP ? IN_EVERY_STEP : finding->late ? IN_LATE_SPIKE : IN_WARM_UP;
+}
+
+static void reach_finding(const struct explanation *explanation, const struct remedy_rule *rule,
+                          const struct finding *finding, struct prescription *prescription)
+{
+    vec_for_each (index, &finding->steps) {
+        const struct step *step = *index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[*index];
+        /* What comes back every step must still be paid once. */
+        if (finding->recurs == RECURS_EVERY_STEP && *index == 0)
+            continue;
+        vec_for_overlapping (segment, &explanation->segments, step) {
+            double share = segment->cause == finding->cause ? rule->reach(explanation, segment) : 0;
+            int64_t ns = (int64_t)(share * (double)DURATION(segment));
+            if (ns <= 0)
+                continue;
+            prescription->gain_ns += ns;
+            prescription->by_cause[finding->cause] += ns;
+            prescription->phases |= phase_of(finding);
+            intervals_add(&prescription->reached, segment->start_ns, segment->end_ns);
+        }
+    }
+}
+
+static struct prescription prescribe(const struct explanation *explanation, const struct remedy_rule *rule)
+{
+    struct prescription prescription = {{rule->id, .effect = rule->effect}, rule - remedy_rules};
+    struct remedy *remedy = &prescription.remedy;
+
+    if (explanation->steps.count && (rule->phases & IN_STARTUP))
+        vec_for_each (finding, &explanation->startup_findings)
+            reach_finding(explanation, rule, finding, &prescription);
+    vec_for_each (finding, &explanation->findings)
+        if (rule->phases & phase_of(finding))
+            reach_finding(explanation, rule, finding, &prescription);
+    intervals_merge(&prescription.reached);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (prescription.by_cause[cause] > prescription.by_cause[remedy->cause])
+            remedy->cause = cause;
+    *(rule->effect == REMEDY_REMOVES ? &remedy->saving_ns : &remedy->moved_ns) = prescription.gain_ns;
+    return prescription;
+}
+
+static int best_first(const void *a, const void *b)
+{
+    const struct prescription *left = a, *right = b;
+
+    if (left->remedy.saving_ns != right->remedy.saving_ns)
+        return COMPARE(right->remedy.saving_ns, left->remedy.saving_ns);
+    return COMPARE(left->order, right->order);
+}
+
+static bool overlaps(const struct prescription *prescription, const struct prescription *earlier)
+{
+    int64_t shared_ns = 0;
+
+    vec_for_each (piece, &prescription->reached)
+        shared_ns += intervals_covered(&earlier->reached, piece->start_ns, piece->end_ns);
+    return shared_ns * 10 > prescription->gain_ns;
+}
+
+static void attach(struct findings *findings, const struct prescription *prescription, const struct remedy *remedy)
+{
+    vec_for_each (finding, findings)
+        if (!finding->remedy && (prescription->phases & phase_of(finding)) && prescription->by_cause[finding->cause] * 10 >= finding->ns)
+            finding->remedy = remedy;
+}
+
+void remedies_prescribe(struct explanation *explanation)
+{
+    VEC(struct prescription) kept = {0};
+    bool torch = explanation_uses_torch(explanation);
+    int64_t cost_ns = 0;
+
+    vec_for_each (finding, &explanation->findings)
+        cost_ns += finding->ns;
+    for (const struct remedy_rule *rule = remedy_rules; rule < remedy_rules + remedy_rule_count; rule++) {
+        if (rule->fits && !rule->fits(explanation))
+            continue;
+        struct prescription prescription = prescribe(explanation, rule);
+        if (prescription.gain_ns < max64(SMALLEST_GAIN, cost_ns / 100 * SMALLEST_GAIN_PERCENT)) {
+            vec_free(&prescription.reached);
+            continue;
+        }
+        prescription.remedy.action = xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
+        prescription.remedy.caveat = rule->caveat ? xstrdup(rule->caveat) : NULL;
+        vec_push(&kept, prescription);
+    }
+    vec_sort(&kept, best_first);
+    for (size_t i = 0; i < kept.count; i++) {
+        for (size_t earlier = 0; earlier < i; earlier++)
+            kept.items[i].remedy.overlaps |= overlaps(&kept.items[i], &kept.items[earlier]);
+        vec_push(&explanation->remedies, kept.items[i].remedy);
+    }
+    for (size_t i = 0; i < kept.count; i++) {
+        attach(&explanation->findings, &kept.items[i], &explanation->remedies.items[i]);
+        attach(&explanation->startup_findings, &kept.items[i], &explanation->remedies.items[i]);
+        vec_free(&kept.items[i].reached);
+    }
+    vec_free(&kept);
+}

@@ -1,0 +1,288 @@
+#include "causes/remedy_table.h"
+
+#include "base/text.h"
+#include "causes/critical_path.h"
+#include "causes/detectors/detector.h"
+
+#include <string.h>
+
+static bool is(const char *text, const char *wanted)
+{
+    return text && strcmp(text, wanted) == 0;
+}
+
+static const char *variable(const struct explanation *explanation, const char *name)
+{
+    return process_property(explanation->process, PROPERTY_ENV, name);
+}
+
+bool explanation_uses_torch(const struct explanation *explanation)
+{
+    if (process_property(explanation->process, PROPERTY_VERSION, "torch") || is(explanation->timeline->source, "kineto"))
+        return true;
+    for (uint32_t id = 1; id <= explanation->timeline->shapes.entries.count; id++) {
+        const struct gpu_shape *shape = intern_key(&explanation->timeline->shapes, id);
+        if (strstr(shape->name, "at::native::"))
+            return true;
+    }
+    return false;
+}
+
+static const struct span *span_around(const struct segment *segment, enum span_kind kind, const char *name)
+{
+    const struct thread *thread = segment->thread;
+
+    for (size_t i = thread ? vec_first_from(&thread->spans, segment->start_ns + 1) : 0; i-- > 0;) {
+        const struct span *span = &thread->spans.items[i];
+        if (span->kind == kind && is(span->name, name))
+            return span->end_ns > segment->start_ns ? span : NULL;
+    }
+    return NULL;
+}
+
+static bool in_missed_compile(const struct segment *segment, const char *compiler)
+{
+    if (segment->part != CAUSE_JIT && segment->cause != CAUSE_JIT)
+        return false;
+
+    const struct span *compile = span_around(segment, SPAN_COMPILE, compiler);
+    return compile && !is(compile->outcome, "hit") && segment->part != CAUSE_IMPORT;
+}
+
+static bool driver_cache_is_on(const struct explanation *explanation)
+{
+    return !is(process_property(explanation->process, PROPERTY_CACHE, "cuda"), "disabled");
+}
+
+static bool driver_cache_is_off(const struct explanation *explanation)
+{
+    return !driver_cache_is_on(explanation);
+}
+
+static double driver_compiles(const struct explanation *explanation, const struct segment *segment)
+{
+    /* With a filled cache, NVRTC's time may be its look-ups, which no cache saves. */
+    bool filled = is(process_property(explanation->process, PROPERTY_CACHE, "cuda"), "filled");
+
+    if (!segment_is_driver_compile(segment) || is(segment->label, "cupy"))
+        return 0;
+    return !filled || !is(segment->part_label, "NVRTC");
+}
+
+static double ptx_compiles(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->cause == CAUSE_JIT && is(segment->label, "PTX JIT");
+}
+
+/* Dynamo still traces the function; what follows the cache's miss is what a hit skips. */
+static double inductor_compiles(const struct explanation *explanation, const struct segment *segment)
+{
+    if (segment->cause == CAUSE_AUTOTUNING && is(segment->label, "inductor"))
+        return 1;
+    (void)explanation;
+    return in_missed_compile(segment, "torch.compile") && span_around(segment, SPAN_COMPILE, "inductor") ? 1 : 0;
+}
+
+static double triton_compiles(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return in_missed_compile(segment, "triton") && !span_around(segment, SPAN_COMPILE, "torch.compile");
+}
+
+static double xla_compiles(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return in_missed_compile(segment, "xla") && segment->part != CAUSE_LAZY_LOADING;
+}
+
+static double cupy_compiles(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return in_missed_compile(segment, "cupy") && segment->part != CAUSE_LAZY_LOADING;
+}
+
+/* An untuned run still loads the libraries, and builds and loads one candidate of each search. */
+static double search_beyond_winner(const struct explanation *explanation, const struct segment *segment, const char *tuner)
+{
+    size_t next = vec_first_from(&explanation->searches, segment->start_ns + 1);
+
+    if (segment->cause != CAUSE_AUTOTUNING || !is(segment->label, tuner) || segment->part == CAUSE_IMPORT || !next)
+        return 0;
+
+    size_t candidates = explanation->searches.items[next - 1].candidates.count;
+    if (segment->part == CAUSE_AUTOTUNING || segment->part == CAUSE_ALLOCATION || segment_is_driver_compile(segment))
+        return 1;
+    return candidates ? 1 - 1.0 / (double)candidates : 0;
+}
+
+static double cudnn_searches(const struct explanation *explanation, const struct segment *segment)
+{
+    return search_beyond_winner(explanation, segment, "cudnn");
+}
+
+static double triton_searches(const struct explanation *explanation, const struct segment *segment)
+{
+    return search_beyond_winner(explanation, segment, "triton");
+}
+
+static bool triton_forgets_tuning(const struct explanation *explanation)
+{
+    return !is(variable(explanation, "TRITON_CACHE_AUTOTUNING"), "1");
+}
+
+static double cudnn_attention_plans(const struct explanation *explanation, const struct segment *segment)
+{
+    const struct span *plan = segment->cause == CAUSE_LIBRARY_SETUP ? span_around(segment, SPAN_LIBRARY_SETUP, segment->label) : NULL;
+    int64_t since_ns = plan ? plan->end_ns : 0;
+
+    /* The plan is attention's if the next kernel that cuDNN generated is. */
+    for (size_t i = vec_first_from(&explanation->process->gpu_ops, since_ns), seen = 0;
+         plan && i < explanation->process->gpu_ops.count && seen < 4; i++, seen++) {
+        const char *name = explanation->process->gpu_ops.items[i].shape->name;
+        if (strstr(name, "cudnn") && (strstr(name, "sdpa") || strstr(name, "flash")))
+            return 1;
+    }
+    return 0;
+}
+
+static double shape_costs(const struct explanation *explanation, const struct segment *segment)
+{
+    vec_for_each (finding, &explanation->findings)
+        if (finding->cause == segment->cause && finding->recurs == RECURS_PER_SHAPE && finding->late)
+            return 1;
+    return 0;
+}
+
+static double thread_costs(const struct explanation *explanation, const struct segment *segment)
+{
+    vec_for_each (finding, &explanation->findings)
+        if (finding->cause == segment->cause && finding->recurs == RECURS_PER_THREAD)
+            return 1;
+    return 0;
+}
+
+static bool is_pool_time(const struct segment *segment)
+{
+    return strstr(segment->label, "Async") || strstr(segment->label, "pool");
+}
+
+static double plain_allocations(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->cause == CAUSE_ALLOCATION && !is_pool_time(segment);
+}
+
+static double pool_allocations(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->cause == CAUSE_ALLOCATION && is_pool_time(segment);
+}
+
+static bool torch_allocator_retried(const struct explanation *explanation)
+{
+    const char *names[] = {"PYTORCH_ALLOC_CONF", "PYTORCH_CUDA_ALLOC_CONF"};
+    bool retried = false;
+
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+        if (variable(explanation, names[i]) && strstr(variable(explanation, names[i]), "expandable_segments:True"))
+            return false;
+    vec_for_each (thread, &explanation->process->threads)
+        vec_for_each (call, &thread->calls)
+            retried |= call->kind == CALL_ALLOCATE && call->failed;
+    return retried && explanation_uses_torch(explanation);
+}
+
+static double collections(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->cause == CAUSE_HOST_STALL && is(segment->label, LABEL_GC);
+}
+
+static double data_waits(const struct explanation *explanation, const struct segment *segment)
+{
+    const struct intervals *gpu = &explanation->process->gpu_busy;
+
+    if (segment->cause != CAUSE_HOST_STALL || !is(segment->label, LABEL_DATA_WAIT))
+        return 0;
+    return 1 - (double)intervals_covered(gpu, segment->start_ns, segment->end_ns) / (double)DURATION(segment);
+}
+
+static double captures(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->cause == CAUSE_GRAPH_CAPTURE;
+}
+
+static bool loads_eagerly(const struct explanation *explanation)
+{
+    return is(variable(explanation, "CUDA_MODULE_LOADING"), "EAGER");
+}
+
+static bool loads_lazily(const struct explanation *explanation)
+{
+    return !loads_eagerly(explanation);
+}
+
+static double loads(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->part == CAUSE_LAZY_LOADING;
+}
+
+static double one_time_costs(const struct explanation *explanation, const struct segment *segment)
+{
+    (void)explanation;
+    return segment->cause < CAUSE_HOST_STALL;
+}
+
+const struct remedy_rule remedy_rules[] = {
+    {"keep_cuda_cache", REMEDY_REMOVES, ANYWHERE, driver_cache_is_on, driver_compiles,
+     "Keep CUDA_CACHE_PATH on a persistent volume", NULL, "from the second run on"},
+    {"enable_cuda_cache", REMEDY_REMOVES, ANYWHERE, driver_cache_is_off, driver_compiles,
+     "Unset CUDA_CACHE_DISABLE, and keep CUDA_CACHE_PATH on a persistent volume", NULL, "from the second run on"},
+    {"build_for_this_gpu", REMEDY_REMOVES, ANYWHERE, NULL, ptx_compiles,
+     "Build the kernels for this GPU (nvcc -arch=native) rather than shipping only PTX", NULL, NULL},
+    {"keep_inductor_cache", REMEDY_REMOVES, ANYWHERE, NULL, inductor_compiles,
+     "Keep TORCHINDUCTOR_CACHE_DIR and TRITON_CACHE_DIR on a persistent volume", NULL,
+     "from the second run on; Dynamo still traces in every process"},
+    {"keep_triton_cache", REMEDY_REMOVES, ANYWHERE, NULL, triton_compiles,
+     "Keep TRITON_CACHE_DIR on a persistent volume", NULL, "from the second run on"},
+    {"keep_jax_cache", REMEDY_REMOVES, ANYWHERE, NULL, xla_compiles,
+     "Set JAX_COMPILATION_CACHE_DIR to a persistent folder, and JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0", NULL,
+     "from the second run on"},
+    {"keep_cupy_cache", REMEDY_REMOVES, ANYWHERE, NULL, cupy_compiles,
+     "Keep CUPY_CACHE_DIR on a persistent volume", NULL, "from the second run on"},
+    {"disable_cudnn_search", REMEDY_REMOVES, ANYWHERE, NULL, cudnn_searches,
+     "Choose cuDNN's algorithms by heuristics, or store what the search found",
+     "torch.backends.cudnn.benchmark = False", "steady steps may get slower: `coldspot diff` says if tuning pays"},
+    {"cache_triton_autotuning", REMEDY_REMOVES, ANYWHERE, triton_forgets_tuning, triton_searches,
+     "Set TRITON_CACHE_AUTOTUNING=1, and keep TRITON_CACHE_DIR on a persistent volume", NULL, "from the second run on"},
+    {"avoid_cudnn_attention", REMEDY_REMOVES, ANYWHERE, explanation_uses_torch, cudnn_attention_plans,
+     "torch.backends.cuda.enable_cudnn_sdp(False), or TORCH_CUDNN_SDPA_DEPRIORITIZED=1", NULL,
+     "the other attention kernels need no plan, but may run slower"},
+    {"fix_shapes", REMEDY_REMOVES, IN_LATE_SPIKE, NULL, shape_costs,
+     "Pad the inputs to one shape, or to a few that you warm up", NULL, "padding adds work to each step"},
+    {"reuse_threads", REMEDY_REMOVES, IN_LATE_SPIKE, NULL, thread_costs,
+     "Run every step on the same thread: handles and plans are kept per thread", NULL, NULL},
+    {"reuse_allocations", REMEDY_REMOVES, IN_EVERY_STEP, NULL, plain_allocations,
+     "Allocate buffers once and reuse them", "Let PyTorch keep its memory: no torch.cuda.empty_cache() in the loop", NULL},
+    {"set_release_threshold", REMEDY_REMOVES, IN_EVERY_STEP, NULL, pool_allocations,
+     "Raise the pool's cudaMemPoolAttrReleaseThreshold, so that it keeps its memory", NULL, NULL},
+    {"expandable_segments", REMEDY_REMOVES, IN_LATE_SPIKE | IN_EVERY_STEP, torch_allocator_retried, plain_allocations,
+     "PYTORCH_ALLOC_CONF=expandable_segments:True", NULL, "if fragmentation is why memory ran out"},
+    {"freeze_gc", REMEDY_REMOVES, IN_STEPS, NULL, collections,
+     "Call gc.freeze() once set-up is done, so that collections skip its objects", NULL, NULL},
+    {"more_loader_workers", REMEDY_REMOVES, IN_EVERY_STEP, NULL, data_waits,
+     "Give the DataLoader more num_workers, or less to do for each sample", NULL, "at most, if the workers then keep up"},
+    {"reuse_graph", REMEDY_REMOVES, IN_EVERY_STEP, NULL, captures,
+     "Capture the CUDA graph once and replay it", NULL, NULL},
+    {"lazy_module_loading", REMEDY_REMOVES, IN_STARTUP, loads_eagerly, loads,
+     "Unset CUDA_MODULE_LOADING=EAGER", NULL, "at most: kernels then load at their first use"},
+    {"warm_up", REMEDY_MOVES, IN_WARM_UP, NULL, one_time_costs,
+     "Run one step on dummy input before timing or serving", NULL, NULL},
+    {"eager_module_loading", REMEDY_MOVES, IN_WARM_UP | IN_LATE_SPIKE, loads_lazily, loads,
+     "CUDA_MODULE_LOADING=EAGER", NULL, "start-up then loads every kernel, which can take seconds"},
+};
+
+const size_t remedy_rule_count = ARRAY_LENGTH(remedy_rules);

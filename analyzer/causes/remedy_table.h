@@ -1,0 +1,35 @@
+/* Every remedy, as data. remedies.c decides which of them fit a run. */
+#ifndef COLDSPOT_CAUSES_REMEDY_TABLE_H
+#define COLDSPOT_CAUSES_REMEDY_TABLE_H
+
+#include "causes/analysis.h"
+
+/* Where in the run a segment lies. */
+enum phase {
+    IN_STARTUP = 1,
+    IN_WARM_UP = 2,
+    IN_LATE_SPIKE = 4,
+    IN_EVERY_STEP = 8,
+    IN_STEPS = IN_WARM_UP | IN_LATE_SPIKE | IN_EVERY_STEP,
+    ANYWHERE = IN_STARTUP | IN_STEPS,
+};
+
+struct remedy_rule {
+    const char *id;
+    enum remedy_effect effect;
+    unsigned phases;
+    /* Whether it fits the program and its settings. NULL: always. */
+    bool (*fits)(const struct explanation *explanation);
+    /* The share of a segment's time that it takes out of the slow step, from 0 to 1. */
+    double (*reach)(const struct explanation *explanation, const struct segment *segment);
+    const char *action;
+    const char *torch_action; /* for PyTorch programs, if it differs */
+    const char *caveat;
+};
+
+extern const struct remedy_rule remedy_rules[];
+extern const size_t remedy_rule_count;
+
+bool explanation_uses_torch(const struct explanation *explanation);
+
+#endif

@@ -1,0 +1,292 @@
+#include "causes/steps/period.h"
+
+#include "base/intern.h"
+#include "causes/steps/anchor.h"
+#include "timeline/interval.h"
+
+/* Tokens compared on each side of a possible edge. */
+#define EDGE_CONTEXT 8
+/* A first step may run this many one-off kernels in a row. */
+#define LONGEST_DETOUR 64
+/* A loop with fewer different kernels is an inner one, if syncs group its rounds. */
+#define FEWEST_KERNELS_IN_A_STEP 4
+#define FEWEST_GROUPS 3
+#define LIKENESS_WITHOUT_ANCHOR 0.5
+
+/* The usual step, as a cycle of tokens. */
+struct cycle {
+    const struct sequence *sequence;
+    size_t anchor, period;
+    size_t phase; /* from an anchor to the next edge: 1 to period */
+    size_t syncs;
+};
+
+static bool sync_at(const struct sequence *sequence, size_t edge)
+{
+    return edge < sequence->count ? sequence->items[edge].after_sync : sequence->ends_in_sync;
+}
+
+static const struct token *cycle_token(const struct cycle *cycle, int64_t from_anchor)
+{
+    int64_t period = (int64_t)cycle->period;
+
+    /* The tokens after the anchor, so that every gap between them lies inside the loop. */
+    return &cycle->sequence->items[cycle->anchor + 1 + (((from_anchor - 1) % period) + period) % period];
+}
+
+static size_t matched_after(const struct cycle *cycle, size_t anchor)
+{
+    const struct sequence *sequence = cycle->sequence;
+    size_t length = 1;
+
+    while (anchor + length < sequence->count && !sequence->items[anchor + length].after_silence &&
+           sequence->items[anchor + length].name == cycle_token(cycle, (int64_t)length)->name)
+        length++;
+    return length;
+}
+
+static size_t matched_before(const struct cycle *cycle, size_t anchor)
+{
+    size_t length = 0;
+
+    while (length < anchor && cycle->sequence->items[anchor - length - 1].name == cycle_token(cycle, -(int64_t)length - 1)->name)
+        length++;
+    return length;
+}
+
+/* A step ends where the loop did. Where that was not seen, it ends at the nearest sync. */
+static size_t find_phase(const struct cycle *cycle, const struct anchor *anchor)
+{
+    const struct sequence *sequence = cycle->sequence;
+    size_t period = cycle->period, last = *vec_last(&anchor->at), length = matched_after(cycle, last);
+    size_t phase = (length - 1) % period + 1, nearest = 0, nearest_distance = SIZE_MAX;
+
+    if (sequence->cut_short)
+        phase = period - matched_before(cycle, anchor->at.items[0]) % period;
+    else if (last + length == sequence->count)
+        return phase;
+    for (size_t offset = 1; offset <= period; offset++) {
+        size_t apart = offset > phase ? offset - phase : phase - offset;
+        size_t distance = apart < period - apart ? apart : period - apart;
+        if (cycle_token(cycle, (int64_t)offset)->after_sync && distance < nearest_distance) {
+            nearest = offset;
+            nearest_distance = distance;
+        }
+    }
+    return nearest ? nearest : phase;
+}
+
+static size_t edge_score(const struct cycle *cycle, size_t edge)
+{
+    const struct sequence *sequence = cycle->sequence;
+    int64_t phase = (int64_t)cycle->phase;
+    size_t score = cycle_token(cycle, phase)->after_sync && sync_at(sequence, edge) ? 2 * EDGE_CONTEXT : 0;
+
+    for (size_t i = 0; i < EDGE_CONTEXT && i < cycle->period; i++) {
+        score += edge + i < sequence->count && sequence->items[edge + i].name == cycle_token(cycle, phase + (int64_t)i)->name;
+        score += i < edge && sequence->items[edge - i - 1].name == cycle_token(cycle, phase - (int64_t)i - 1)->name;
+    }
+    return score;
+}
+
+/* The place in [from, to] that looks most like an edge; of equals, the nearest to `expected`. */
+static size_t best_edge(const struct cycle *cycle, size_t from, size_t to, size_t expected)
+{
+    size_t best = from, best_score = 0;
+
+    for (size_t edge = from; edge <= to; edge++) {
+        size_t score = edge_score(cycle, edge);
+        bool nearer = llabs((int64_t)edge - (int64_t)expected) < llabs((int64_t)best - (int64_t)expected);
+        if (score > best_score || (score == best_score && nearer)) {
+            best = edge;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* Matches the step's opening backwards from the first anchor, past kernels that ran only then. */
+static size_t first_edge(const struct cycle *cycle, size_t anchor)
+{
+    const struct sequence *sequence = cycle->sequence;
+    size_t edge = anchor, opening = cycle->period - cycle->phase;
+
+    for (size_t back = 1; back <= opening; back++) {
+        uint32_t wanted = cycle_token(cycle, -(int64_t)back)->name;
+        for (size_t detour = 1; detour <= LONGEST_DETOUR && detour <= edge; detour++) {
+            if (sequence->items[edge - detour].name == wanted) {
+                edge -= detour;
+                break;
+            }
+        }
+    }
+    return edge;
+}
+
+static void add_edge(struct loop *loop, size_t edge)
+{
+    if (!loop->edges.count || edge > *vec_last(&loop->edges))
+        vec_push(&loop->edges, edge);
+}
+
+static bool edges_are_synced(const struct cycle *cycle)
+{
+    return cycle_token(cycle, (int64_t)cycle->phase)->after_sync;
+}
+
+/* Adds the edge, after those of steps before it that lacked the anchor but synced as usual. */
+static void add_edges_to(const struct cycle *cycle, struct loop *loop, size_t edge)
+{
+    size_t from = *vec_last(&loop->edges), syncs = 0;
+
+    for (size_t at = from + 1; at < edge && edges_are_synced(cycle); at++) {
+        syncs += sync_at(cycle->sequence, at);
+        if (sync_at(cycle->sequence, at) && syncs % cycle->syncs == 0 &&
+            (at - *vec_last(&loop->edges)) * 4 >= cycle->period * 3 && (edge - at) * 4 >= cycle->period * 3)
+            add_edge(loop, at);
+    }
+    add_edge(loop, edge);
+}
+
+static void add_edges_between(const struct cycle *cycle, struct loop *loop, size_t anchor, size_t next)
+{
+    size_t first_silence = 0, last_silence = 0, opening = cycle->period - cycle->phase;
+
+    for (size_t at = anchor + 1; at <= next; at++) {
+        if (cycle->sequence->items[at].after_silence) {
+            first_silence = first_silence ? first_silence : at;
+            last_silence = at;
+        }
+    }
+    if (first_silence) {
+        if (anchor + cycle->phase < first_silence)
+            add_edge(loop, anchor + cycle->phase);
+        if (next > last_silence + opening)
+            add_edge(loop, next - opening);
+    } else if (next - anchor == cycle->period) {
+        add_edge(loop, anchor + cycle->phase);
+    } else {
+        add_edges_to(cycle, loop, best_edge(cycle, anchor + 1, next, next > opening ? next - opening : 0));
+    }
+}
+
+/* Steps before the first anchor that sync and look as the others do. */
+static void add_leading_edges(const struct cycle *cycle, struct loop *loop, size_t edge)
+{
+    const struct sequence *sequence = cycle->sequence;
+    VEC(size_t) found = {0};
+    size_t syncs = 0;
+
+    vec_push(&found, edge);
+    for (size_t at = edge; edges_are_synced(cycle) && sync_at(sequence, edge) && at-- > 0;) {
+        syncs += sync_at(sequence, at) || at == 0;
+        if (syncs < cycle->syncs)
+            continue;
+        if (sequence_likeness(sequence, at, edge, cycle->anchor, cycle->anchor + cycle->period) < LIKENESS_WITHOUT_ANCHOR)
+            break;
+        vec_push(&found, at);
+        edge = at;
+        syncs = 0;
+    }
+    while (found.count)
+        add_edge(loop, found.items[--found.count]);
+    vec_free(&found);
+}
+
+static void add_trailing_edges(const struct cycle *cycle, struct loop *loop, size_t anchor)
+{
+    const struct sequence *sequence = cycle->sequence;
+    size_t length = matched_after(cycle, anchor), edge = anchor + cycle->phase;
+
+    if (length < cycle->phase && !sequence->cut_short) {
+        size_t limit = anchor + 2 * cycle->period;
+        add_edge(loop, best_edge(cycle, anchor + 1, limit < sequence->count ? limit : sequence->count, edge));
+    }
+    for (; edge <= anchor + length; edge += cycle->period)
+        add_edge(loop, edge);
+
+    /* Last steps that lack the anchor, as after a change of shape. */
+    size_t from = *vec_last(&loop->edges), syncs = 0;
+    for (size_t at = from + 1; edges_are_synced(cycle) && at <= sequence->count; at++) {
+        syncs += sync_at(sequence, at);
+        if (syncs < cycle->syncs)
+            continue;
+        if (sequence_likeness(sequence, from, at, cycle->anchor, cycle->anchor + cycle->period) < LIKENESS_WITHOUT_ANCHOR)
+            break;
+        add_edge(loop, from = at);
+        syncs = 0;
+    }
+}
+
+static void loop_from_anchor(const struct sequence *sequence, const struct anchor *anchor, struct loop *loop)
+{
+    struct cycle cycle = {sequence, anchor->usual, anchor->period};
+
+    for (size_t offset = 1; offset <= cycle.period; offset++)
+        cycle.syncs += cycle_token(&cycle, (int64_t)offset)->after_sync;
+    cycle.phase = find_phase(&cycle, anchor);
+    loop->period = cycle.period;
+    add_leading_edges(&cycle, loop, first_edge(&cycle, anchor->at.items[0]));
+    for (size_t i = 0; i + 1 < anchor->at.count; i++)
+        add_edges_between(&cycle, loop, anchor->at.items[i], anchor->at.items[i + 1]);
+    add_trailing_edges(&cycle, loop, *vec_last(&anchor->at));
+}
+
+/* Steps that nothing marks but the sync after each: like numbers of kernels, back from the end. */
+static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
+{
+    VEC(size_t) found = {0};
+    size_t period = 0;
+
+    for (size_t edge = sequence->count + 1; edge-- > 0;) {
+        if (edge && !sync_at(sequence, edge))
+            continue;
+        size_t length = found.count ? *vec_last(&found) - edge : 0;
+        bool broken = false;
+        for (size_t at = edge; at <= edge + length && at < sequence->count; at++)
+            broken |= sequence->items[at].after_silence;
+        period = period || broken ? period : length;
+        if (length && !broken && length * 4 < period * 3)
+            break;
+        if (length && !broken && length * 3 > period * 4) {
+            vec_push(&found, *vec_last(&found) - period); /* set-up ran into it without a sync */
+            if (sequence_likeness(sequence, edge + length - period, edge + length, edge + length, edge + length + period) < 1)
+                found.count--;
+            break;
+        }
+        vec_push(&found, edge);
+    }
+    if (period && found.count > FEWEST_GROUPS && (found.items[0] - *vec_last(&found)) * 2 >= sequence->count) {
+        loop->period = period;
+        loop->edges.count = 0;
+        while (found.count)
+            add_edge(loop, found.items[--found.count]);
+    }
+    vec_free(&found);
+}
+
+static size_t distinct_names(const struct sequence *sequence, size_t from, size_t count)
+{
+    struct intern names = {0};
+
+    for (size_t i = from; i < from + count; i++)
+        intern_add(&names, &sequence->items[i].name, sizeof(uint32_t), NULL);
+
+    size_t distinct = names.entries.count;
+    intern_free(&names);
+    return distinct;
+}
+
+void loop_find(const struct sequence *sequence, struct loop *loop)
+{
+    struct anchor anchor = {0};
+
+    anchor_find(sequence, &anchor);
+    if (anchor.at.count)
+        loop_from_anchor(sequence, &anchor, loop);
+    if (!anchor.at.count || distinct_names(sequence, anchor.usual, anchor.period) < FEWEST_KERNELS_IN_A_STEP)
+        loop_from_syncs(sequence, loop);
+    if (loop->edges.count < 3)
+        loop->edges.count = 0;
+    vec_free(&anchor.at);
+}

@@ -1,0 +1,149 @@
+/* Steps from the program's NVTX ranges: the family of like-named ranges that holds its GPU work. */
+#include "base/text.h"
+#include "causes/steps/steps.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define LONGEST_PATTERN 200
+#define FEWEST_UNNAMED_STEPS 3
+
+struct range {
+    int64_t start_ns, end_ns;
+    const struct span *span;
+    const struct thread *thread;
+};
+
+struct family {
+    VEC(struct range) ranges;
+    bool named; /* it calls itself a step */
+    double share; /* of the launches from its first range on */
+};
+
+static bool word_in(const char *word, size_t length, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strlen(words[i]) == length && strncasecmp(word, words[i], length) == 0)
+            return true;
+    return false;
+}
+
+/* Drops numbers and the words that tell passes apart, so "warmup" and "step 3" are one family. */
+static size_t pattern_of(const char *name, char *pattern, bool *named)
+{
+    static const char *const step_words[] = {"step", "iter", "iteration", "batch", "profilerstep"};
+    static const char *const pass_words[] = {"warmup", "warm", "up", "measure", "measured", "timed"};
+    size_t used = 0;
+    bool is_method = strchr(name, '.') || strstr(name, "::"); /* such as Optimizer.step */
+
+    *named = false;
+    while (*name && used < LONGEST_PATTERN) {
+        size_t length = 0;
+        while (isalpha((unsigned char)name[length]) || (name[length] & 0x80))
+            length++;
+        if (word_in(name, length, step_words, ARRAY_LENGTH(step_words))) {
+            bool numbered = strpbrk(name + length, "0123456789") && !isalpha((unsigned char)name[length + (name[length] != 0)]);
+            *named |= !is_method && (numbered || !name[length]);
+        } else if (length && !word_in(name, length, pass_words, ARRAY_LENGTH(pass_words))) {
+            size_t kept = length < LONGEST_PATTERN - used ? length : LONGEST_PATTERN - used;
+            memcpy(pattern + used, name, kept);
+            used += kept;
+        }
+        name += length ? length : 1;
+    }
+    return used;
+}
+
+/* Of nested ranges, keeps the outermost or the innermost. */
+static void drop_nested(struct family *family, bool keep_inner)
+{
+    size_t kept = 0;
+
+    vec_order(&family->ranges, interval_compare);
+    vec_for_each (range, &family->ranges) {
+        bool nested = kept && ENCLOSES(&family->ranges.items[kept - 1], range);
+        if (nested && keep_inner)
+            family->ranges.items[kept - 1] = *range;
+        else if (!nested)
+            family->ranges.items[kept++] = *range;
+    }
+    family->ranges.count = kept;
+}
+
+static void measure_share(const struct scene *scene, struct family *family)
+{
+    size_t inside = 0, first = vec_first_from(&scene->launches, family->ranges.items[0].start_ns);
+
+    vec_for_each (range, &family->ranges)
+        inside += vec_first_from(&scene->launches, range->end_ns) - vec_first_from(&scene->launches, range->start_ns);
+    family->share = first < scene->launches.count ? (double)inside / (double)(scene->launches.count - first) : 0;
+}
+
+static bool is_plausible(const struct scene *scene, const struct family *family)
+{
+    const struct range *first = family->ranges.items;
+
+    if (family->named)
+        return family->share > 0.2 || !scene->launches.count || scene->process->stretches.count > 1;
+    /* A range around the last few launches has a large share of them too. */
+    size_t before = vec_first_from(&scene->launches, first->start_ns);
+    bool two_passes = family->ranges.count == 2 && strcasestr(first->span->name, "warm");
+    return (family->ranges.count >= FEWEST_UNNAMED_STEPS || two_passes) && family->share > 0.9 &&
+           before < scene->launches.count * 3 / 4;
+}
+
+static bool is_better(const struct family *family, const struct family *best)
+{
+    if (family->named != best->named)
+        return family->named;
+    if (family->share > best->share * 1.1 || best->share > family->share * 1.1)
+        return family->share > best->share;
+    if (family->ranges.count != best->ranges.count)
+        return family->ranges.count > best->ranges.count;
+    return DURATION(family->ranges.items) > DURATION(best->ranges.items);
+}
+
+static void adopt(struct explanation *explanation, const struct family *family)
+{
+    vec_for_each (range, &family->ranges)
+        steps_add(explanation, range->start_ns, range->end_ns, range->span->name);
+    if (explanation->steps.count)
+        explanation->driver = vec_last(&family->ranges)->thread;
+}
+
+void steps_from_ranges(const struct scene *scene, const char *prefix)
+{
+    VEC(struct family) families = {0};
+    struct intern patterns = {0};
+    const struct family *best = NULL;
+
+    vec_for_each (thread, &scene->process->threads) {
+        vec_for_each (span, &thread->spans) {
+            char pattern[LONGEST_PATTERN + 1];
+            bool named = true;
+            if (span->kind != SPAN_NVTX || !DURATION(span) || (prefix && !text_starts_with(span->name, prefix)))
+                continue;
+            uint32_t id = intern_add(&patterns, pattern, prefix ? 0 : pattern_of(span->name, pattern, &named), NULL);
+            if (*span->detail && !named) /* libraries mark their calls in domains of their own */
+                continue;
+            while (families.count < id)
+                vec_push(&families, (struct family){0});
+            families.items[id - 1].named |= named;
+            vec_push(&families.items[id - 1].ranges, (struct range){span->start_ns, span->end_ns, span, thread});
+        }
+    }
+    vec_for_each (family, &families) {
+        if (!family->ranges.count)
+            continue;
+        drop_nested(family, !prefix);
+        measure_share(scene, family);
+        if ((prefix || is_plausible(scene, family)) && (!best || is_better(family, best)))
+            best = family;
+    }
+    if (best)
+        adopt(scene->explanation, best);
+    vec_for_each (family, &families)
+        vec_free(&family->ranges);
+    vec_free(&families);
+    intern_free(&patterns);
+}

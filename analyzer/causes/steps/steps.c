@@ -1,0 +1,54 @@
+#include "causes/steps/steps.h"
+
+void steps_add(struct explanation *explanation, int64_t start_ns, int64_t end_ns, const char *name)
+{
+    const struct process *process = explanation->process;
+    int64_t earliest = explanation->steps.count ? vec_last(&explanation->steps)->end_ns : process->start_ns;
+    struct step step = {max64(start_ns, earliest), min64(end_ns, process->end_ns), explanation->steps.count, name};
+
+    step.unrecorded_ns = max64(0, process->start_ns - start_ns) + max64(0, end_ns - process->end_ns);
+    if (DURATION(&step) > 0)
+        vec_push(&explanation->steps, step);
+}
+
+static void measure(const struct scene *scene, struct step *step)
+{
+    const struct process *process = scene->process;
+    struct intervals own = {0};
+
+    step->detail = process_detail(process, step->start_ns, step->end_ns);
+    step->peak_device_bytes = process_peak_memory(process, step->start_ns, step->end_ns);
+    vec_for_starting (launch, &scene->launches, step) {
+        step->kernels += launch->op->shape->is_kernel;
+        step->queued_ns = max64(step->queued_ns, launch->op->end_ns - step->end_ns);
+        intervals_add(&own, launch->op->start_ns, launch->op->end_ns);
+    }
+    /* The work that it launched, even if that ran after it had ended. */
+    intervals_merge(&own);
+    step->gpu_busy_ns = intervals_covered(&own, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
+    vec_free(&own);
+    vec_for_each (thread, &process->threads)
+        vec_for_starting (call, &thread->calls, step)
+            step->syncs += call_kind_is_sync(call->kind) || call->kind == CALL_COPY;
+}
+
+void steps_find(const struct scene *scene, const char *prefix)
+{
+    struct explanation *explanation = scene->explanation;
+    const struct process *process = scene->process;
+
+    steps_from_ranges(scene, prefix);
+    explanation->steps_from = "nvtx";
+    if (!explanation->steps.count && !prefix) {
+        steps_from_repetition(scene);
+        explanation->steps_from = "repetition";
+    }
+    if (!explanation->steps.count)
+        explanation->steps_from = "";
+
+    int64_t end_ns = explanation->steps.count ? explanation->steps.items[0].start_ns : process->end_ns;
+    explanation->startup = (struct step){process->start_ns, end_ns, STEP_STARTUP, ""};
+    measure(scene, &explanation->startup);
+    vec_for_each (step, &explanation->steps)
+        measure(scene, step);
+}
