@@ -28,7 +28,8 @@ static const struct step *typical_step(const struct explanation *explanation)
     int64_t wall_ns = explanation->steady.wall_ns;
 
     vec_for_each (step, &explanation->steps)
-        if (step->detail == DETAIL_FULL && !step->slow && (!best || llabs(DURATION(step) - wall_ns) <= llabs(DURATION(best) - wall_ns)))
+        if (step->detail == DETAIL_FULL && !step->slow &&
+            (!best || llabs(DURATION(step) - wall_ns) <= llabs(DURATION(best) - wall_ns)))
             best = step;
     return best;
 }
@@ -44,12 +45,18 @@ static void advise_on_bound(struct explanation *explanation, const struct step *
     vec_for_starting (op, &explanation->process->gpu_ops, step)
         graphed |= op->graph != 0;
     if (steady->bound == BOUND_GPU) {
-        advise(explanation, "gpu_bound", xstrdup("A faster GPU or faster kernels would help. CUDA graphs would not, and compiling helps only as far as it makes the kernels faster."));
+        advise(explanation, "gpu_bound",
+               xstrdup("A faster GPU or faster kernels would help. CUDA graphs would not, and "
+                       "compiling helps only as far as it makes the kernels faster."));
     } else if (steady->bound == BOUND_CPU && steady->kernels && named_ns * 2 < steady->wall_ns) {
-        const char *fewer = graphed ? "less host work between launches" : torch ? "fewer launches (torch.compile, CUDA graphs)" : "fewer launches (CUDA graphs, fused kernels)";
+        const char *fewer = graphed ? "less host work between launches"
+                            : torch ? "fewer launches (torch.compile, CUDA graphs)"
+                                    : "fewer launches (CUDA graphs, fused kernels)";
         advise(explanation, "cpu_bound",
-               xasprintf("A faster GPU would not help: a step's %s kernel%s run%s for %s each, and the GPU waits for the host. Try a larger batch, or %s.",
-                         text_count(steady->kernels).text, text_plural(steady->kernels), steady->kernels == 1 ? "s" : "",
+               xasprintf("A faster GPU would not help: a step's %s kernel%s run%s for %s each, and "
+                         "the GPU waits for the host. Try a larger batch, or %s.",
+                         text_count(steady->kernels).text, text_plural(steady->kernels),
+                         steady->kernels == 1 ? "s" : "",
                          text_duration(steady->gpu_busy_ns / steady->kernels).text, fewer));
     }
 }
@@ -67,22 +74,30 @@ static void advise_on_copies(struct explanation *explanation, const struct step 
         if (shape->source == MEMORY_PAGEABLE || shape->destination == MEMORY_PAGEABLE) {
             pageable_ns = min64(pageable_ns + ns, TIMELINE_LIMIT);
             pageable_bytes = min64(pageable_bytes + max64(shape->bytes, 0), TIMELINE_LIMIT);
-        } else if (op->launch->kind == CALL_COPY || (op->launch->kind == CALL_MEMSET && !strstr(op->launch->name, "Async"))) {
+        } else if (op->launch->kind == CALL_COPY ||
+                   (op->launch->kind == CALL_MEMSET && !strstr(op->launch->name, "Async"))) {
             blocking_ns = min64(blocking_ns + ns, TIMELINE_LIMIT);
         }
     }
 
     const char *each = step->index == STEP_STARTUP ? "" : " a step";
     if (matters(pageable_ns, step))
-        advise(explanation, "pageable_copies",
-               xasprintf("Copies of %s from or to pageable memory take %s%s. Use pinned memory (%s).", text_bytes(pageable_bytes).text,
-                         text_duration(pageable_ns).text, each, explanation_uses_torch(explanation) ? "pin_memory=True, non_blocking=True" : "cudaMallocHost"));
+        advise(
+            explanation, "pageable_copies",
+            xasprintf("Copies of %s from or to pageable memory take %s%s. Use pinned memory (%s).",
+                      text_bytes(pageable_bytes).text, text_duration(pageable_ns).text, each,
+                      explanation_uses_torch(explanation) ? "pin_memory=True, non_blocking=True"
+                                                          : "cudaMallocHost"));
     if (matters(blocking_ns, step))
-        advise(explanation, "synchronous_copies",
-               xasprintf("Synchronous copies and memsets take %s%s. Their Async forms let the host go on.", text_duration(blocking_ns).text, each));
+        advise(
+            explanation, "synchronous_copies",
+            xasprintf(
+                "Synchronous copies and memsets take %s%s. Their Async forms let the host go on.",
+                text_duration(blocking_ns).text, each));
 }
 
-/* After a sync the GPU idles until the host launches again. A step's last sync is its own affair. */
+/* After a sync the GPU idles until the host launches again. A step's last sync is its own affair.
+ */
 static void advise_on_syncs(struct explanation *explanation, const struct step *step)
 {
     const struct intervals *gpu = &explanation->process->gpu_busy;
@@ -93,8 +108,9 @@ static void advise_on_syncs(struct explanation *explanation, const struct step *
     vec_for_each (thread, &explanation->process->threads) {
         vec_for_starting (call, &thread->calls, step) {
             size_t next = vec_first_from(gpu, call->end_ns);
-            if ((call_kind_is_sync(call->kind) || call->kind == CALL_COPY) && next && next < gpu->count &&
-                gpu->items[next].start_ns < step->end_ns && gpu->items[next - 1].end_ns > call->start_ns)
+            if ((call_kind_is_sync(call->kind) || call->kind == CALL_COPY) && next &&
+                next < gpu->count && gpu->items[next].start_ns < step->end_ns &&
+                gpu->items[next - 1].end_ns > call->start_ns)
                 intervals_add(&drained, gpu->items[next - 1].end_ns, gpu->items[next].start_ns);
         }
     }
@@ -104,8 +120,12 @@ static void advise_on_syncs(struct explanation *explanation, const struct step *
     vec_free(&drained);
     if (matters(idle_ns, step))
         advise(explanation, "frequent_syncs",
-               xasprintf("A step waits for the GPU %s times, which leaves it idle for %s. Sync less often%s.", text_count(step->syncs).text,
-                         text_duration(idle_ns).text, explanation_uses_torch(explanation) ? ": .item(), .cpu() and printing a tensor all do" : ""));
+               xasprintf("A step waits for the GPU %s times, which leaves it idle for %s. Sync "
+                         "less often%s.",
+                         text_count(step->syncs).text, text_duration(idle_ns).text,
+                         explanation_uses_torch(explanation)
+                             ? ": .item(), .cpu() and printing a tensor all do"
+                             : ""));
 }
 
 static void advise_on_gaps(struct explanation *explanation, const struct step *step)
@@ -121,26 +141,36 @@ static void advise_on_gaps(struct explanation *explanation, const struct step *s
             longest = *gap;
     vec_free(&idle);
     if (DURATION(&longest) >= LONG_GPU_GAP && matters(DURATION(&longest) / 2, step))
-        advise(explanation, "gpu_gap", xasprintf("The GPU sits idle for %s at a stretch, %s into a step.", text_duration(DURATION(&longest)).text,
+        advise(explanation, "gpu_gap",
+               xasprintf("The GPU sits idle for %s at a stretch, %s into a step.",
+                         text_duration(DURATION(&longest)).text,
                          text_duration(longest.start_ns - step->start_ns).text));
 }
 
 static void advise_on_timing(struct explanation *explanation)
 {
-    const char *blocking = process_property(explanation->process, PROPERTY_ENV, "CUDA_LAUNCH_BLOCKING");
+    const char *blocking =
+        process_property(explanation->process, PROPERTY_ENV, "CUDA_LAUNCH_BLOCKING");
     const struct steady *steady = &explanation->steady;
 
     if (blocking && strcmp(blocking, "1") == 0)
-        advise(explanation, "launch_blocking", xstrdup("CUDA_LAUNCH_BLOCKING=1 makes every launch wait for its kernel. Unset it unless you are debugging."));
-    if (steady->step_count && steady->queued_ns * 100 >= steady->wall_ns * MATTERS_PERCENT && steady->queued_ns > 0)
+        advise(explanation, "launch_blocking",
+               xstrdup("CUDA_LAUNCH_BLOCKING=1 makes every launch wait for its kernel. Unset it "
+                       "unless you are debugging."));
+    if (steady->step_count && steady->queued_ns * 100 >= steady->wall_ns * MATTERS_PERCENT &&
+        steady->queued_ns > 0)
         advise(explanation, "work_still_queued",
-               xasprintf("Steps end with %s of GPU work still queued, so a timer around a step measures launching, not running. Synchronize before reading the clock.",
+               xasprintf("Steps end with %s of GPU work still queued, so a timer around a step "
+                         "measures launching, not running. Synchronize before reading the clock.",
                          text_duration(steady->queued_ns).text));
     vec_for_each (step, &explanation->steps) {
         if (step->unrecorded_ns > DURATION(step)) {
             advise(explanation, "step_not_recorded",
-                   xasprintf("Step %s lasted %s, but only %s of it was recorded. The trace says nothing of the rest.", text_count(step->index).text,
-                             text_duration(DURATION(step) + step->unrecorded_ns).text, text_duration(DURATION(step)).text));
+                   xasprintf("Step %s lasted %s, but only %s of it was recorded. The trace says "
+                             "nothing of the rest.",
+                             text_count(step->index).text,
+                             text_duration(DURATION(step) + step->unrecorded_ns).text,
+                             text_duration(DURATION(step)).text));
             break;
         }
     }
@@ -158,9 +188,13 @@ static void advise_on_memory(struct explanation *explanation)
     if (first->peak_device_bytes < steady_bytes)
         why = "later steps allocate more, and keep it";
     vec_for_each (search, &explanation->searches)
-        if (OVERLAP(search, first) && search->peak_device_bytes == first->peak_device_bytes && first->peak_device_bytes > steady_bytes)
+        if (OVERLAP(search, first) && search->peak_device_bytes == first->peak_device_bytes &&
+            first->peak_device_bytes > steady_bytes)
             why = "a search took workspace for its hungriest candidate";
-    advise(explanation, "memory_peak", xasprintf("Device memory peaks at %s in step 0 and %s in steady steps: %s.", text_bytes(first->peak_device_bytes).text, text_bytes(steady_bytes).text, why));
+    advise(explanation, "memory_peak",
+           xasprintf("Device memory peaks at %s in step 0 and %s in steady steps: %s.",
+                     text_bytes(first->peak_device_bytes).text, text_bytes(steady_bytes).text,
+                     why));
 }
 
 void advice_give(struct explanation *explanation)

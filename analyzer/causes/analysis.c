@@ -18,7 +18,8 @@ static const struct thread *choose_driver(const struct process *process)
         if (!busiest || thread->calls.count > busiest->calls.count)
             busiest = thread;
     }
-    return main_thread && (main_thread->calls.count || !busiest->calls.count) ? main_thread : busiest;
+    return main_thread && (main_thread->calls.count || !busiest->calls.count) ? main_thread
+                                                                              : busiest;
 }
 
 static void findings_free(struct findings *findings)
@@ -89,7 +90,8 @@ static const struct process *main_process(const struct timeline *timeline)
 
 static void choose_processes(const struct timeline *timeline, struct analysis *analysis)
 {
-    /* A helper that only asked how many GPUs there are is of no interest beside one that used them. */
+    /* A helper that only asked how many GPUs there are is of no interest beside one that used them.
+     */
     vec_for_each (process, &timeline->processes)
         if (process->gpu_ops.count)
             vec_push(&analysis->processes, (struct explanation){timeline, process});
@@ -112,14 +114,16 @@ static int64_t slowness(const struct explanation *explanation)
     return explanation->steps.count ? TIMELINE_LIMIT + ns : DURATION(&explanation->startup);
 }
 
-int analysis_run(const struct timeline *timeline, const struct analysis_options *options, struct analysis **result)
+int analysis_run(const struct timeline *timeline, const struct analysis_options *options,
+                 struct analysis **result)
 {
     struct analysis *analysis = xcalloc(1, sizeof(*analysis));
 
     analysis->timeline = timeline;
     choose_processes(timeline, analysis);
     vec_for_each (explanation, &analysis->processes) {
-        progress_update("Explaining", explanation - analysis->processes.items, analysis->processes.count);
+        progress_update("Explaining", explanation - analysis->processes.items,
+                        analysis->processes.count);
         explain(explanation, options->step_prefix);
         if (!analysis->slowest || slowness(explanation) > slowness(analysis->slowest))
             analysis->slowest = explanation;
@@ -128,7 +132,9 @@ int analysis_run(const struct timeline *timeline, const struct analysis_options 
     if (options->step_prefix && !(analysis->slowest && analysis->slowest->steps.count)) {
         analysis_free(analysis);
         *result = NULL;
-        return error_set("no NVTX range begins with \"%s\"; `coldspot stats --report nvtx_sum` lists them", options->step_prefix);
+        return error_set(
+            "no NVTX range begins with \"%s\"; `coldspot stats --report nvtx_sum` lists them",
+            options->step_prefix);
     }
     *result = analysis;
     return 0;

@@ -32,7 +32,7 @@ struct step {
     enum detail_level detail;    /* the GPU figures below hold only at DETAIL_FULL */
     int64_t gpu_busy_ns, kernels, syncs;
     int64_t unrecorded_ns; /* how far its range reaches beyond the recording */
-    int64_t queued_ns; /* how long its GPU work went on after it ended */
+    int64_t queued_ns;     /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
     bool slow; /* clearly slower than a steady step */
 };
@@ -66,7 +66,7 @@ struct search {
     int64_t start_ns, end_ns;
     const struct thread *thread;
     int64_t timing_from_ns; /* before this it only built its candidates */
-    const char *tuner; /* cudnn, triton, inductor or xla */
+    const char *tuner;      /* cudnn, triton, inductor or xla */
     const char *shape, *site;
     VEC(struct candidate) candidates;
     size_t winner, slowest;                           /* indices; unset without candidates */
@@ -107,7 +107,8 @@ struct finding {
     char *evidence;
     const char *site; /* the user's own file and line, or "" */
     bool inferred;
-    bool late; /* it struck after the run had been steady */
+    bool late;                   /* it struck after the run had been steady */
+    int64_t saving_ns;           /* of this finding, by its remedy */
     const struct remedy *remedy; /* the best one; may be NULL */
 };
 
@@ -130,7 +131,7 @@ struct explanation {
     VEC(struct search) searches;
     struct findings findings;         /* in steps, largest first; start-up's if no steps */
     struct findings startup_findings; /* largest first */
-    VEC(struct remedy) remedies;          /* best first */
+    VEC(struct remedy) remedies;      /* best first */
     VEC(struct advice) advice;
 };
 

@@ -87,8 +87,10 @@ static struct segment verdict(const struct claim *const *open, size_t count)
         if (refines && open[winner]->rank != RANK_TRACER)
             part = open[i];
     }
-    return (struct segment){.label = open[winner]->label, .part_label = part->label,
-                            .cause = open[winner]->cause, .part = part->cause,
+    return (struct segment){.label = open[winner]->label,
+                            .part_label = part->label,
+                            .cause = open[winner]->cause,
+                            .part = part->cause,
                             .inferred = open[winner]->inferred};
 }
 

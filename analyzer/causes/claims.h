@@ -51,6 +51,7 @@ void segments_fill(struct segments *segments, const struct segments *more,
                    const struct intervals *except);
 
 /* Appends to `rest` the parts of the window that the set does not cover. */
-void intervals_subtract(struct interval window, const struct intervals *set, struct intervals *rest);
+void intervals_subtract(struct interval window, const struct intervals *set,
+                        struct intervals *rest);
 
 #endif

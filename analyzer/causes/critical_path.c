@@ -9,7 +9,8 @@
 /* Handing work to another thread looks like a stall for about a sample's length. */
 #define SHORTEST_STALL (3 * MILLISECONDS)
 
-static void settle_thread(const struct scene *scene, const struct thread *thread, struct segments *segments)
+static void settle_thread(const struct scene *scene, const struct thread *thread,
+                          struct segments *segments)
 {
     struct claims claims = {0};
 
@@ -96,8 +97,9 @@ static void borrow_from_threads(const struct scene *scene, bool gpu_threads, str
 
 static const char *compiler_name(const struct process *process)
 {
-    static const char *const compilers[] = {"ptxas", "nvcc", "cicc", "nvlink", "fatbinary", "cc1", "cc1plus", "cc",
-        "c++", "gcc", "g++", "clang", "clang++", "as", "ld", "collect2", "ninja"};
+    static const char *const compilers[] = {
+        "ptxas", "nvcc", "cicc",  "nvlink",  "fatbinary", "cc1", "cc1plus",  "cc",   "c++",
+        "gcc",   "g++",  "clang", "clang++", "as",        "ld",  "collect2", "ninja"};
     size_t length = strcspn(process->name, " ");
 
     for (size_t i = 0; i < ARRAY_LENGTH(compilers); i++)
@@ -110,7 +112,8 @@ static bool descends_from(const struct timeline *timeline, const struct process 
                           const struct process *ancestor)
 {
     /* Processes are in order of id, and a parent's is the smaller. */
-    for (const struct process *each = process; process->parent_id && each-- > timeline->processes.items;) {
+    for (const struct process *each = process;
+         process->parent_id && each-- > timeline->processes.items;) {
         if (each->id != process->parent_id)
             continue;
         if (each == ancestor)
@@ -120,7 +123,8 @@ static bool descends_from(const struct timeline *timeline, const struct process 
     return false;
 }
 
-static void borrow_from_compilers(const struct scene *scene, struct segments *path, const struct intervals *busy)
+static void borrow_from_compilers(const struct scene *scene, struct segments *path,
+                                  const struct intervals *busy)
 {
     const struct timeline *timeline = scene->explanation->timeline;
     struct segments segments = {0};
@@ -151,7 +155,8 @@ static const char *stall_label(enum thread_state state)
     }
 }
 
-/* What remains of the driver's waiting is a stall, if neither the GPU nor any thread was at work. */
+/* What remains of the driver's waiting is a stall, if neither the GPU nor any thread was at work.
+ */
 static void add_stalls(const struct scene *scene, struct segments *path, struct intervals *busy)
 {
     const struct thread *driver = scene->explanation->driver;
@@ -159,7 +164,8 @@ static void add_stalls(const struct scene *scene, struct segments *path, struct 
     struct segments stalls = {0};
 
     vec_for_each (sample, &driver->samples)
-        if (stall_label(sample->state) && (sample->state == STATE_SLEEP || sample->state == STATE_CHILD ||
+        if (stall_label(sample->state) &&
+            (sample->state == STATE_SLEEP || sample->state == STATE_CHILD ||
              process_detail(scene->process, sample->start_ns, sample->end_ns) == DETAIL_FULL))
             intervals_add(&waiting, sample->start_ns, sample->end_ns);
     if (!waiting.count)
@@ -173,7 +179,8 @@ static void add_stalls(const struct scene *scene, struct segments *path, struct 
     intervals_merge(busy);
 
     vec_for_each (wait, &waiting)
-        if (DURATION(wait) - intervals_covered(busy, wait->start_ns, wait->end_ns) >= SHORTEST_STALL)
+        if (DURATION(wait) - intervals_covered(busy, wait->start_ns, wait->end_ns) >=
+            SHORTEST_STALL)
             intervals_subtract(*wait, busy, &idle);
     vec_for_each (piece, &idle) {
         vec_for_overlapping (sample, &driver->samples, piece) {
@@ -190,7 +197,8 @@ static void add_stalls(const struct scene *scene, struct segments *path, struct 
 }
 
 /* Segments end at every step's edge, so that each belongs to one step. */
-static void tile_step(struct explanation *explanation, const struct step *step, const struct segments *path)
+static void tile_step(struct explanation *explanation, const struct step *step,
+                      const struct segments *path)
 {
     const struct segment work = {0, 0, "", "", explanation->driver, CAUSE_WORK, CAUSE_WORK};
     struct segments tiles = {0};

@@ -8,7 +8,12 @@
 /* A step that pays this many times a recurring cause's usual cost has a spike of its own. */
 #define SPIKE_FACTOR 3
 
-enum group { GROUP_WARM_UP, GROUP_LATE, GROUP_EVERY_STEP, GROUP_NONE };
+enum group {
+    GROUP_WARM_UP,
+    GROUP_LATE,
+    GROUP_EVERY_STEP,
+    GROUP_NONE
+};
 
 static const struct step *step_at(const struct explanation *explanation, int64_t index)
 {
@@ -30,10 +35,12 @@ static void collect_step(struct evidence *evidence, enum cause cause, const stru
     /* A record's ends may be another cause's, or the profiler's, so its middle counts too. */
     vec_for_each (thread, &explanation->process->threads) {
         vec_for_starting (span, &thread->spans, step)
-            if (evidence_covers(evidence, thread, span->start_ns) || evidence_covers(evidence, thread, span->start_ns + DURATION(span) / 2))
+            if (evidence_covers(evidence, thread, span->start_ns) ||
+                evidence_covers(evidence, thread, span->start_ns + DURATION(span) / 2))
                 vec_push(&evidence->spans, span);
         vec_for_starting (call, &thread->calls, step)
-            if (!call_kind_submits(call->kind) && evidence_covers(evidence, thread, call->end_ns - 1))
+            if (!call_kind_submits(call->kind) &&
+                evidence_covers(evidence, thread, call->end_ns - 1))
                 vec_push(&evidence->calls, call);
     }
 }
@@ -44,13 +51,16 @@ static const char *site_of(const struct evidence *evidence, const struct segment
 
     vec_for_each (each, &evidence->spans) {
         const struct span *span = *each;
-        if (*span->site && span->kind != SPAN_PYTHON_LINE && OVERLAP(span, longest) && (!best || DURATION(span) > DURATION(best)))
+        if (*span->site && span->kind != SPAN_PYTHON_LINE && OVERLAP(span, longest) &&
+            (!best || DURATION(span) > DURATION(best)))
             best = span;
     }
-    return best ? best->site : explanation_site(evidence->explanation, longest->thread, INTERVAL_OF(longest));
+    return best ? best->site
+                : explanation_site(evidence->explanation, longest->thread, INTERVAL_OF(longest));
 }
 
-static bool thread_is_new(const struct explanation *explanation, const struct segment *segment, int64_t index)
+static bool thread_is_new(const struct explanation *explanation, const struct segment *segment,
+                          int64_t index)
 {
     const struct thread *thread = segment->thread;
 
@@ -75,7 +85,8 @@ static void explain(const struct explanation *explanation, struct finding *findi
     }
     finding->inferred = inferred_ns * 2 > finding->ns;
     finding->site = longest ? site_of(&evidence, longest) : "";
-    if (longest && finding->recurs != RECURS_EVERY_STEP && thread_is_new(explanation, longest, finding->step))
+    if (longest && finding->recurs != RECURS_EVERY_STEP &&
+        thread_is_new(explanation, longest, finding->step))
         finding->recurs = RECURS_PER_THREAD;
     text_append(&finding->evidence, "%s", "");
     detectors[finding->cause]->describe(&evidence, finding);
@@ -88,7 +99,8 @@ static void explain(const struct explanation *explanation, struct finding *findi
     tally_free(&evidence.labels);
 }
 
-static void add_step(const struct explanation *explanation, struct finding *finding, const struct step *step)
+static void add_step(const struct explanation *explanation, struct finding *finding,
+                     const struct step *step)
 {
     int64_t ns = step->causes[finding->cause];
 
@@ -98,7 +110,8 @@ static void add_step(const struct explanation *explanation, struct finding *find
     vec_push(&finding->steps, step->index);
 }
 
-static void keep(const struct explanation *explanation, struct findings *findings, struct finding finding)
+static void keep(const struct explanation *explanation, struct findings *findings,
+                 struct finding finding)
 {
     if (!finding.steps.count)
         return;
@@ -114,11 +127,13 @@ static bool is_notable(enum cause cause, int64_t ns, int64_t excess_ns)
     return ns >= SMALLEST_FINDING && ns * 100 >= excess_ns;
 }
 
-static enum group group_of(const struct explanation *explanation, enum cause cause, const struct step *step, bool warming_up)
+static enum group group_of(const struct explanation *explanation, enum cause cause,
+                           const struct step *step, bool warming_up)
 {
     const struct steady *steady = &explanation->steady;
     int64_t ns = step->causes[cause], usual_ns = steady->causes[cause];
-    bool recurring = cause_is_named(cause) && usual_ns * 100 >= steady->wall_ns * RECURRING_PERCENT && usual_ns > 0;
+    bool recurring = cause_is_named(cause) &&
+                     usual_ns * 100 >= steady->wall_ns * RECURRING_PERCENT && usual_ns > 0;
     bool judged = step->slow || !steady->step_count;
 
     if (recurring && !(step->slow && ns > SPIKE_FACTOR * usual_ns))
@@ -147,7 +162,8 @@ static void gather_in_steps(struct explanation *explanation, enum cause cause)
         keep(explanation, &explanation->findings, groups[group]);
 }
 
-static void gather_in_startup(struct explanation *explanation, enum cause cause, struct findings *findings)
+static void gather_in_startup(struct explanation *explanation, enum cause cause,
+                              struct findings *findings)
 {
     const struct step *startup = &explanation->startup;
     struct finding finding = {cause, RECURS_PER_PROCESS};
@@ -163,7 +179,8 @@ static int largest_first(const void *a, const void *b)
 
     if (left->ns != right->ns)
         return COMPARE(right->ns, left->ns);
-    return left->cause != right->cause ? COMPARE(left->cause, right->cause) : COMPARE(left->step, right->step);
+    return left->cause != right->cause ? COMPARE(left->cause, right->cause)
+                                       : COMPARE(left->step, right->step);
 }
 
 void findings_gather(struct explanation *explanation)

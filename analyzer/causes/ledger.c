@@ -77,16 +77,19 @@ struct norm {
     int64_t wall_ns, spread_ns, work_ns, gpu_busy_ns;
 };
 
-static void find_norms(const struct explanation *explanation, struct norm *full, struct norm *watched)
+static void find_norms(const struct explanation *explanation, struct norm *full,
+                       struct norm *watched)
 {
-    for (int warm_only = 1; warm_only >= 0 && !full->steps.count && !watched->steps.count; warm_only--)
+    for (int warm_only = 1; warm_only >= 0 && !full->steps.count && !watched->steps.count;
+         warm_only--)
         vec_for_each (step, &explanation->steps)
             if (step->index > 0 && (!warm_only || is_warm(step)))
                 vec_push(step->detail == DETAIL_FULL ? &full->steps : &watched->steps, step);
 
     struct norm *norms[] = {full, watched};
     for (size_t i = 0; i < ARRAY_LENGTH(norms); i++) {
-        const struct step_list *steps = norms[i]->steps.count ? &norms[i]->steps : &norms[1 - i]->steps;
+        const struct step_list *steps =
+            norms[i]->steps.count ? &norms[i]->steps : &norms[1 - i]->steps;
         norms[i]->wall_ns = median_wall(steps, 0);
         norms[i]->spread_ns = median_wall(steps, norms[i]->wall_ns);
         norms[i]->work_ns = median_cause(steps, CAUSE_WORK);
@@ -94,13 +97,17 @@ static void find_norms(const struct explanation *explanation, struct norm *full,
     }
 }
 
-static void describe_steady(struct steady *steady, const struct norm *full, const struct norm *watched)
+static void describe_steady(struct steady *steady, const struct norm *full,
+                            const struct norm *watched)
 {
-    const struct norm *truest = watched->steps.count >= ENOUGH_WATCHED_STEPS || !full->steps.count ? watched : full;
+    const struct norm *truest =
+        watched->steps.count >= ENOUGH_WATCHED_STEPS || !full->steps.count ? watched : full;
 
     *steady = (struct steady){.step_count = full->steps.count + watched->steps.count,
-                              .wall_ns = truest->wall_ns, .spread_ns = truest->spread_ns,
-                              .gpu_busy_ns = full->gpu_busy_ns, .bound = BOUND_UNKNOWN};
+                              .wall_ns = truest->wall_ns,
+                              .spread_ns = truest->spread_ns,
+                              .gpu_busy_ns = full->gpu_busy_ns,
+                              .bound = BOUND_UNKNOWN};
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         steady->causes[cause] = median_cause(&truest->steps, cause);
     steady->kernels = median_of(&full->steps, offsetof(struct step, kernels));
@@ -109,8 +116,11 @@ static void describe_steady(struct steady *steady, const struct norm *full, cons
     steady->peak_device_bytes = median_of(&truest->steps, offsetof(struct step, peak_device_bytes));
     if (!steady->gpu_busy_ns || !steady->wall_ns)
         return;
-    steady->gpu_busy = (double)min64(steady->gpu_busy_ns, steady->wall_ns) / (double)steady->wall_ns;
-    steady->bound = steady->gpu_busy >= GPU_BOUND_FROM ? BOUND_GPU : steady->gpu_busy < CPU_BOUND_BELOW ? BOUND_CPU : BOUND_MIXED;
+    steady->gpu_busy =
+        (double)min64(steady->gpu_busy_ns, steady->wall_ns) / (double)steady->wall_ns;
+    steady->bound = steady->gpu_busy >= GPU_BOUND_FROM   ? BOUND_GPU
+                    : steady->gpu_busy < CPU_BOUND_BELOW ? BOUND_CPU
+                                                         : BOUND_MIXED;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -135,7 +145,8 @@ static int64_t take(struct intervals *pieces, int64_t ns, struct intervals *chos
     return ns;
 }
 
-/* The ledger says how much is unexplained, not which part: the long gaps with an idle GPU, likely. */
+/* The ledger says how much is unexplained, not which part: the long gaps with an idle GPU, likely.
+ */
 static void choose_unexplained(const struct explanation *explanation, const struct step *step,
                                const struct norm *norm, struct intervals *unexplained)
 {
@@ -150,19 +161,22 @@ static void choose_unexplained(const struct explanation *explanation, const stru
             continue;
         intervals_subtract(INTERVAL_OF(segment), gpu, &idle);
         vec_for_overlapping (active, gpu, segment) {
-            intervals_add(&busy, max64(active->start_ns, segment->start_ns), min64(active->end_ns, segment->end_ns));
+            intervals_add(&busy, max64(active->start_ns, segment->start_ns),
+                          min64(active->end_ns, segment->end_ns));
             gpu_ns += OVERLAP(active, segment);
         }
     }
 
     /* Where steps leave work queued, a step that waits for the GPU is catching up on it. */
     int64_t usual_gpu_ns = min64(norm->gpu_busy_ns, norm->work_ns);
-    int64_t allowed = norm->work_ns * WORK_ALLOWANCE_PERCENT / 100 + max64(0, gpu_ns - usual_gpu_ns);
+    int64_t allowed =
+        norm->work_ns * WORK_ALLOWANCE_PERCENT / 100 + max64(0, gpu_ns - usual_gpu_ns);
     take(&busy, take(&idle, step->causes[CAUSE_WORK] - allowed, unexplained), unexplained);
 }
 
 /* With no steady step to go by, work is what was seen to be: computing, short calls, a busy GPU. */
-static void choose_unseen(const struct explanation *explanation, const struct step *step, struct intervals *unexplained)
+static void choose_unseen(const struct explanation *explanation, const struct step *step,
+                          struct intervals *unexplained)
 {
     struct intervals seen = {0};
 
@@ -171,7 +185,8 @@ static void choose_unseen(const struct explanation *explanation, const struct st
     vec_for_each (thread, &explanation->process->threads) {
         struct intervals long_calls = {0};
         vec_for_overlapping (call, &thread->in_calls, step)
-            intervals_add(DURATION(call) < LONG_CALL ? &seen : &long_calls, call->start_ns, call->end_ns);
+            intervals_add(DURATION(call) < LONG_CALL ? &seen : &long_calls, call->start_ns,
+                          call->end_ns);
         vec_for_overlapping (sample, &thread->samples, step)
             if (sample->state == STATE_RUNNING)
                 intervals_subtract(INTERVAL_OF(sample), &long_calls, &seen);
@@ -184,7 +199,8 @@ static void choose_unseen(const struct explanation *explanation, const struct st
     vec_free(&seen);
 }
 
-static void append_piece(struct segments *segments, struct segment segment, enum cause cause, int64_t start_ns, int64_t end_ns)
+static void append_piece(struct segments *segments, struct segment segment, enum cause cause,
+                         int64_t start_ns, int64_t end_ns)
 {
     segment.start_ns = start_ns;
     segment.end_ns = end_ns;
@@ -206,7 +222,8 @@ static void mark_unexplained(struct explanation *explanation, const struct inter
         vec_for_overlapping (piece, unexplained, segment) {
             append_piece(&result, *segment, CAUSE_WORK, at, piece->start_ns);
             at = min64(piece->end_ns, segment->end_ns);
-            append_piece(&result, *segment, CAUSE_UNEXPLAINED, max64(piece->start_ns, segment->start_ns), at);
+            append_piece(&result, *segment, CAUSE_UNEXPLAINED,
+                         max64(piece->start_ns, segment->start_ns), at);
         }
         append_piece(&result, *segment, CAUSE_WORK, at, segment->end_ns);
     }
@@ -216,7 +233,8 @@ static void mark_unexplained(struct explanation *explanation, const struct inter
 
 static bool is_slow(const struct step *step, const struct norm *norm)
 {
-    int64_t margin = max64(max64(SLOW_BY_AT_LEAST, SLOW_BY_DEVIATIONS * norm->spread_ns), norm->wall_ns / SLOW_BY_FRACTION);
+    int64_t margin = max64(max64(SLOW_BY_AT_LEAST, SLOW_BY_DEVIATIONS * norm->spread_ns),
+                           norm->wall_ns / SLOW_BY_FRACTION);
 
     return norm->wall_ns && DURATION(step) - step->causes[CAUSE_TRACER] > norm->wall_ns + margin;
 }
@@ -243,7 +261,9 @@ void ledger_balance(struct explanation *explanation)
     choose_unseen(explanation, &explanation->startup, &unexplained);
     vec_for_each (step, &explanation->steps) {
         /* A step that was in part traced in full may be as slow as those that wholly were. */
-        const struct norm *norm = step->kernels && full.wall_ns > watched.wall_ns ? &full : step->detail == DETAIL_FULL ? &full : &watched;
+        const struct norm *norm = step->kernels && full.wall_ns > watched.wall_ns ? &full
+                                  : step->detail == DETAIL_FULL                   ? &full
+                                                                                  : &watched;
         if (norm->wall_ns)
             choose_unexplained(explanation, step, norm, &unexplained);
         else

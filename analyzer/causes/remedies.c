@@ -12,7 +12,6 @@ struct prescription {
     struct remedy remedy;
     size_t order;
     int64_t gain_ns, by_cause[CAUSE_COUNT];
-    unsigned phases;
     struct intervals reached;
 };
 
@@ -20,14 +19,17 @@ static enum phase phase_of(const struct finding *finding)
 {
     if (finding->step == STEP_STARTUP)
         return IN_STARTUP;
-    return finding->recurs == RECURS_EVERY_STEP ? IN_EVERY_STEP : finding->late ? IN_LATE_SPIKE : IN_WARM_UP;
+    return finding->recurs == RECURS_EVERY_STEP ? IN_EVERY_STEP
+           : finding->late                      ? IN_LATE_SPIKE
+                                                : IN_WARM_UP;
 }
 
 static void reach_finding(const struct explanation *explanation, const struct remedy_rule *rule,
                           const struct finding *finding, struct prescription *prescription)
 {
     vec_for_each (index, &finding->steps) {
-        const struct step *step = *index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[*index];
+        const struct step *step =
+            *index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[*index];
         /* What comes back every step must still be paid once. */
         if (finding->recurs == RECURS_EVERY_STEP && *index == 0)
             continue;
@@ -38,13 +40,13 @@ static void reach_finding(const struct explanation *explanation, const struct re
                 continue;
             prescription->gain_ns += ns;
             prescription->by_cause[finding->cause] += ns;
-            prescription->phases |= phase_of(finding);
             intervals_add(&prescription->reached, segment->start_ns, segment->end_ns);
         }
     }
 }
 
-static struct prescription prescribe(const struct explanation *explanation, const struct remedy_rule *rule)
+static struct prescription prescribe(const struct explanation *explanation,
+                                     const struct remedy_rule *rule)
 {
     struct prescription prescription = {{rule->id, .effect = rule->effect}, rule - remedy_rules};
     struct remedy *remedy = &prescription.remedy;
@@ -59,7 +61,8 @@ static struct prescription prescribe(const struct explanation *explanation, cons
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         if (prescription.by_cause[cause] > prescription.by_cause[remedy->cause])
             remedy->cause = cause;
-    *(rule->effect == REMEDY_REMOVES ? &remedy->saving_ns : &remedy->moved_ns) = prescription.gain_ns;
+    *(rule->effect == REMEDY_REMOVES ? &remedy->saving_ns : &remedy->moved_ns) =
+        prescription.gain_ns;
     return prescription;
 }
 
@@ -81,11 +84,19 @@ static bool overlaps(const struct prescription *prescription, const struct presc
     return shared_ns * 10 > prescription->gain_ns;
 }
 
-static void attach(struct findings *findings, const struct prescription *prescription, const struct remedy *remedy)
+static void attach(const struct explanation *explanation, struct findings *findings,
+                   const struct remedy_rule *rule, const struct remedy *remedy)
 {
-    vec_for_each (finding, findings)
-        if (!finding->remedy && (prescription->phases & phase_of(finding)) && prescription->by_cause[finding->cause] * 10 >= finding->ns)
+    vec_for_each (finding, findings) {
+        struct prescription own = {0};
+        if (!finding->remedy && (rule->phases & phase_of(finding)))
+            reach_finding(explanation, rule, finding, &own);
+        if (own.gain_ns * 10 >= finding->ns) {
             finding->remedy = remedy;
+            finding->saving_ns = rule->effect == REMEDY_REMOVES ? own.gain_ns : 0;
+        }
+        vec_free(&own.reached);
+    }
 }
 
 void remedies_prescribe(struct explanation *explanation)
@@ -96,7 +107,8 @@ void remedies_prescribe(struct explanation *explanation)
 
     vec_for_each (finding, &explanation->findings)
         cost_ns += finding->ns;
-    for (const struct remedy_rule *rule = remedy_rules; rule < remedy_rules + remedy_rule_count; rule++) {
+    for (const struct remedy_rule *rule = remedy_rules; rule < remedy_rules + remedy_rule_count;
+         rule++) {
         if (rule->fits && !rule->fits(explanation))
             continue;
         struct prescription prescription = prescribe(explanation, rule);
@@ -104,7 +116,8 @@ void remedies_prescribe(struct explanation *explanation)
             vec_free(&prescription.reached);
             continue;
         }
-        prescription.remedy.action = xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
+        prescription.remedy.action =
+            xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
         prescription.remedy.caveat = rule->caveat ? xstrdup(rule->caveat) : NULL;
         vec_push(&kept, prescription);
     }
@@ -115,8 +128,10 @@ void remedies_prescribe(struct explanation *explanation)
         vec_push(&explanation->remedies, kept.items[i].remedy);
     }
     for (size_t i = 0; i < kept.count; i++) {
-        attach(&explanation->findings, &kept.items[i], &explanation->remedies.items[i]);
-        attach(&explanation->startup_findings, &kept.items[i], &explanation->remedies.items[i]);
+        attach(explanation, &explanation->findings, &remedy_rules[kept.items[i].order],
+               &explanation->remedies.items[i]);
+        attach(explanation, &explanation->startup_findings, &remedy_rules[kept.items[i].order],
+               &explanation->remedies.items[i]);
         vec_free(&kept.items[i].reached);
     }
     vec_free(&kept);

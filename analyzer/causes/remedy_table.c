@@ -18,7 +18,8 @@ static const char *variable(const struct explanation *explanation, const char *n
 
 bool explanation_uses_torch(const struct explanation *explanation)
 {
-    if (process_property(explanation->process, PROPERTY_VERSION, "torch") || is(explanation->timeline->source, "kineto"))
+    if (process_property(explanation->process, PROPERTY_VERSION, "torch") ||
+        is(explanation->timeline->source, "kineto"))
         return true;
     for (uint32_t id = 1; id <= explanation->timeline->shapes.entries.count; id++) {
         const struct gpu_shape *shape = intern_key(&explanation->timeline->shapes, id);
@@ -28,7 +29,8 @@ bool explanation_uses_torch(const struct explanation *explanation)
     return false;
 }
 
-static const struct span *span_around(const struct segment *segment, enum span_kind kind, const char *name)
+static const struct span *span_around(const struct segment *segment, enum span_kind kind,
+                                      const char *name)
 {
     const struct thread *thread = segment->thread;
 
@@ -76,18 +78,23 @@ static double ptx_compiles(const struct explanation *explanation, const struct s
 }
 
 /* Dynamo still traces the function; what follows the cache's miss is what a hit skips. */
-static double inductor_compiles(const struct explanation *explanation, const struct segment *segment)
+static double inductor_compiles(const struct explanation *explanation,
+                                const struct segment *segment)
 {
     if (segment->cause == CAUSE_AUTOTUNING && is(segment->label, "inductor"))
         return 1;
     (void)explanation;
-    return in_missed_compile(segment, "torch.compile") && span_around(segment, SPAN_COMPILE, "inductor") ? 1 : 0;
+    return in_missed_compile(segment, "torch.compile") &&
+                   span_around(segment, SPAN_COMPILE, "inductor")
+               ? 1
+               : 0;
 }
 
 static double triton_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return in_missed_compile(segment, "triton") && !span_around(segment, SPAN_COMPILE, "torch.compile");
+    return in_missed_compile(segment, "triton") &&
+           !span_around(segment, SPAN_COMPILE, "torch.compile");
 }
 
 static double xla_compiles(const struct explanation *explanation, const struct segment *segment)
@@ -103,15 +110,18 @@ static double cupy_compiles(const struct explanation *explanation, const struct 
 }
 
 /* An untuned run still loads the libraries, and builds and loads one candidate of each search. */
-static double search_beyond_winner(const struct explanation *explanation, const struct segment *segment, const char *tuner)
+static double search_beyond_winner(const struct explanation *explanation,
+                                   const struct segment *segment, const char *tuner)
 {
     size_t next = vec_first_from(&explanation->searches, segment->start_ns + 1);
 
-    if (segment->cause != CAUSE_AUTOTUNING || !is(segment->label, tuner) || segment->part == CAUSE_IMPORT || !next)
+    if (segment->cause != CAUSE_AUTOTUNING || !is(segment->label, tuner) ||
+        segment->part == CAUSE_IMPORT || !next)
         return 0;
 
     size_t candidates = explanation->searches.items[next - 1].candidates.count;
-    if (segment->part == CAUSE_AUTOTUNING || segment->part == CAUSE_ALLOCATION || segment_is_driver_compile(segment))
+    if (segment->part == CAUSE_AUTOTUNING || segment->part == CAUSE_ALLOCATION ||
+        segment_is_driver_compile(segment))
         return 1;
     return candidates ? 1 - 1.0 / (double)candidates : 0;
 }
@@ -131,9 +141,12 @@ static bool triton_forgets_tuning(const struct explanation *explanation)
     return !is(variable(explanation, "TRITON_CACHE_AUTOTUNING"), "1");
 }
 
-static double cudnn_attention_plans(const struct explanation *explanation, const struct segment *segment)
+static double cudnn_attention_plans(const struct explanation *explanation,
+                                    const struct segment *segment)
 {
-    const struct span *plan = segment->cause == CAUSE_LIBRARY_SETUP ? span_around(segment, SPAN_LIBRARY_SETUP, segment->label) : NULL;
+    const struct span *plan = segment->cause == CAUSE_LIBRARY_SETUP
+                                  ? span_around(segment, SPAN_LIBRARY_SETUP, segment->label)
+                                  : NULL;
     int64_t since_ns = plan ? plan->end_ns : 0;
 
     /* The plan is attention's if the next kernel that cuDNN generated is. */
@@ -149,7 +162,8 @@ static double cudnn_attention_plans(const struct explanation *explanation, const
 static double shape_costs(const struct explanation *explanation, const struct segment *segment)
 {
     vec_for_each (finding, &explanation->findings)
-        if (finding->cause == segment->cause && finding->recurs == RECURS_PER_SHAPE && finding->late)
+        if (finding->cause == segment->cause && finding->recurs == RECURS_PER_SHAPE &&
+            finding->late)
             return 1;
     return 0;
 }
@@ -167,7 +181,8 @@ static bool is_pool_time(const struct segment *segment)
     return strstr(segment->label, "Async") || strstr(segment->label, "pool");
 }
 
-static double plain_allocations(const struct explanation *explanation, const struct segment *segment)
+static double plain_allocations(const struct explanation *explanation,
+                                const struct segment *segment)
 {
     (void)explanation;
     return segment->cause == CAUSE_ALLOCATION && !is_pool_time(segment);
@@ -185,7 +200,8 @@ static bool torch_allocator_retried(const struct explanation *explanation)
     bool retried = false;
 
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
-        if (variable(explanation, names[i]) && strstr(variable(explanation, names[i]), "expandable_segments:True"))
+        if (variable(explanation, names[i]) &&
+            strstr(variable(explanation, names[i]), "expandable_segments:True"))
             return false;
     vec_for_each (thread, &explanation->process->threads)
         vec_for_each (call, &thread->calls)
@@ -205,7 +221,8 @@ static double data_waits(const struct explanation *explanation, const struct seg
 
     if (segment->cause != CAUSE_HOST_STALL || !is(segment->label, LABEL_DATA_WAIT))
         return 0;
-    return 1 - (double)intervals_covered(gpu, segment->start_ns, segment->end_ns) / (double)DURATION(segment);
+    return 1 - (double)intervals_covered(gpu, segment->start_ns, segment->end_ns) /
+                   (double)DURATION(segment);
 }
 
 static double captures(const struct explanation *explanation, const struct segment *segment)
@@ -240,41 +257,51 @@ const struct remedy_rule remedy_rules[] = {
     {"keep_cuda_cache", REMEDY_REMOVES, ANYWHERE, driver_cache_is_on, driver_compiles,
      "Keep CUDA_CACHE_PATH on a persistent volume", NULL, "from the second run on"},
     {"enable_cuda_cache", REMEDY_REMOVES, ANYWHERE, driver_cache_is_off, driver_compiles,
-     "Unset CUDA_CACHE_DISABLE, and keep CUDA_CACHE_PATH on a persistent volume", NULL, "from the second run on"},
+     "Unset CUDA_CACHE_DISABLE, and keep CUDA_CACHE_PATH on a persistent volume", NULL,
+     "from the second run on"},
     {"build_for_this_gpu", REMEDY_REMOVES, ANYWHERE, NULL, ptx_compiles,
-     "Build the kernels for this GPU (nvcc -arch=native) rather than shipping only PTX", NULL, NULL},
+     "Build the kernels for this GPU (nvcc -arch=native) rather than shipping only PTX", NULL,
+     NULL},
     {"keep_inductor_cache", REMEDY_REMOVES, ANYWHERE, NULL, inductor_compiles,
      "Keep TORCHINDUCTOR_CACHE_DIR and TRITON_CACHE_DIR on a persistent volume", NULL,
      "from the second run on; Dynamo still traces in every process"},
     {"keep_triton_cache", REMEDY_REMOVES, ANYWHERE, NULL, triton_compiles,
      "Keep TRITON_CACHE_DIR on a persistent volume", NULL, "from the second run on"},
     {"keep_jax_cache", REMEDY_REMOVES, ANYWHERE, NULL, xla_compiles,
-     "Set JAX_COMPILATION_CACHE_DIR to a persistent folder, and JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0", NULL,
-     "from the second run on"},
+     "Set JAX_COMPILATION_CACHE_DIR to a persistent folder, and "
+     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0",
+     NULL, "from the second run on"},
     {"keep_cupy_cache", REMEDY_REMOVES, ANYWHERE, NULL, cupy_compiles,
      "Keep CUPY_CACHE_DIR on a persistent volume", NULL, "from the second run on"},
     {"disable_cudnn_search", REMEDY_REMOVES, ANYWHERE, NULL, cudnn_searches,
      "Choose cuDNN's algorithms by heuristics, or store what the search found",
-     "torch.backends.cudnn.benchmark = False", "steady steps may get slower: `coldspot diff` says if tuning pays"},
+     "torch.backends.cudnn.benchmark = False",
+     "steady steps may get slower: `coldspot diff` says if tuning pays"},
     {"cache_triton_autotuning", REMEDY_REMOVES, ANYWHERE, triton_forgets_tuning, triton_searches,
-     "Set TRITON_CACHE_AUTOTUNING=1, and keep TRITON_CACHE_DIR on a persistent volume", NULL, "from the second run on"},
-    {"avoid_cudnn_attention", REMEDY_REMOVES, ANYWHERE, explanation_uses_torch, cudnn_attention_plans,
+     "Set TRITON_CACHE_AUTOTUNING=1, and keep TRITON_CACHE_DIR on a persistent volume", NULL,
+     "from the second run on"},
+    {"avoid_cudnn_attention", REMEDY_REMOVES, ANYWHERE, explanation_uses_torch,
+     cudnn_attention_plans,
      "torch.backends.cuda.enable_cudnn_sdp(False), or TORCH_CUDNN_SDPA_DEPRIORITIZED=1", NULL,
      "the other attention kernels need no plan, but may run slower"},
     {"fix_shapes", REMEDY_REMOVES, IN_LATE_SPIKE, NULL, shape_costs,
-     "Pad the inputs to one shape, or to a few that you warm up", NULL, "padding adds work to each step"},
+     "Pad the inputs to one shape, or to a few that you warm up", NULL,
+     "padding adds work to each step"},
     {"reuse_threads", REMEDY_REMOVES, IN_LATE_SPIKE, NULL, thread_costs,
      "Run every step on the same thread: handles and plans are kept per thread", NULL, NULL},
     {"reuse_allocations", REMEDY_REMOVES, IN_EVERY_STEP, NULL, plain_allocations,
-     "Allocate buffers once and reuse them", "Let PyTorch keep its memory: no torch.cuda.empty_cache() in the loop", NULL},
+     "Allocate buffers once and reuse them",
+     "Let PyTorch keep its memory: no torch.cuda.empty_cache() in the loop", NULL},
     {"set_release_threshold", REMEDY_REMOVES, IN_EVERY_STEP, NULL, pool_allocations,
      "Raise the pool's cudaMemPoolAttrReleaseThreshold, so that it keeps its memory", NULL, NULL},
-    {"expandable_segments", REMEDY_REMOVES, IN_LATE_SPIKE | IN_EVERY_STEP, torch_allocator_retried, plain_allocations,
-     "PYTORCH_ALLOC_CONF=expandable_segments:True", NULL, "if fragmentation is why memory ran out"},
+    {"expandable_segments", REMEDY_REMOVES, IN_LATE_SPIKE | IN_EVERY_STEP, torch_allocator_retried,
+     plain_allocations, "PYTORCH_ALLOC_CONF=expandable_segments:True", NULL,
+     "if fragmentation is why memory ran out"},
     {"freeze_gc", REMEDY_REMOVES, IN_STEPS, NULL, collections,
      "Call gc.freeze() once set-up is done, so that collections skip its objects", NULL, NULL},
     {"more_loader_workers", REMEDY_REMOVES, IN_EVERY_STEP, NULL, data_waits,
-     "Give the DataLoader more num_workers, or less to do for each sample", NULL, "at most, if the workers then keep up"},
+     "Give the DataLoader more num_workers, or less to do for each sample", NULL,
+     "at most, if the workers then keep up"},
     {"reuse_graph", REMEDY_REMOVES, IN_EVERY_STEP, NULL, captures,
      "Capture the CUDA graph once and replay it", NULL, NULL},
     {"lazy_module_loading", REMEDY_REMOVES, IN_STARTUP, loads_eagerly, loads,

@@ -28,7 +28,8 @@ const struct gpu_op *scene_op_of(const struct scene *scene, const struct call *c
 void process_span_times(const struct process *process, enum span_kind kind, struct intervals *set);
 
 /* The innermost span of that kind around time_ns, or NULL. */
-const struct span *thread_span_at(const struct thread *thread, enum span_kind kind, int64_t time_ns);
+const struct span *thread_span_at(const struct thread *thread, enum span_kind kind,
+                                  int64_t time_ns);
 
 /* The user's line that took most of the window, or "". */
 const char *explanation_site(const struct explanation *explanation, const struct thread *thread,

@@ -45,8 +45,8 @@ static const struct stack_rule {
 
 static const struct frame *above_the_c_library(const struct frame *frame)
 {
-    static const char *const helpers[] = {"libc.so", "libc-", "libm.so", "libstdc++", "libgcc_s",
-                                          "libpthread", "[vdso]", "linux-vdso"};
+    static const char *const helpers[] = {"libc.so",  "libc-",      "libm.so", "libstdc++",
+                                          "libgcc_s", "libpthread", "[vdso]",  "linux-vdso"};
 
     for (int depth = 0; frame && frame->caller && depth < DEEPEST_STACK; depth++) {
         bool helper = false;
@@ -88,7 +88,8 @@ static void claim_long_gaps(const struct thread *thread, struct claim claim, str
     for (size_t i = vec_first_reaching(calls, claim.start_ns); i <= calls->count; i++) {
         struct interval gap = {i ? calls->items[i - 1].end_ns : -TIMELINE_LIMIT,
                                i < calls->count ? calls->items[i].start_ns : 2 * TIMELINE_LIMIT};
-        struct interval shared = {max64(gap.start_ns, claim.start_ns), min64(gap.end_ns, claim.end_ns)};
+        struct interval shared = {max64(gap.start_ns, claim.start_ns),
+                                  min64(gap.end_ns, claim.end_ns)};
         if (gap.start_ns >= claim.end_ns)
             break;
         if (DURATION(&gap) >= SHORTEST_SETUP)
@@ -132,7 +133,8 @@ static void tally_sample(const struct sample *sample, int64_t ns, struct intern 
     else if (sample->state != STATE_RUNNING || !frame)
         return;
     else if (*frame->symbol)
-        snprintf(name, sizeof(name), "%.*s", (int)strcspn(frame->symbol + 1, "(<") + 1, frame->symbol);
+        snprintf(name, sizeof(name), "%.*s", (int)strcspn(frame->symbol + 1, "(<") + 1,
+                 frame->symbol);
     else
         snprintf(name, sizeof(name), "%s", *frame->library ? frame->library : "generated code");
     tally_add(tally, intern_key(names, intern_add(names, name, strlen(name), NULL)), ns);

@@ -10,7 +10,8 @@
 #define LABEL_PTX_JIT "PTX JIT"
 
 /* Claims the samples whose stacks show a cause. Detectors add what records show. */
-void stacks_claim(const struct process *process, const struct thread *thread, struct claims *claims);
+void stacks_claim(const struct process *process, const struct thread *thread,
+                  struct claims *claims);
 
 /* Adds up where the thread was on the CPU during the window, by library and symbol. */
 void stacks_tally(const struct thread *thread, struct interval window, struct intern *names,

@@ -2,15 +2,12 @@
 
 #include "base/error.h"
 #include "base/progress.h"
+#include "commands/attribution.h"
 #include "import/import.h"
 #include "store/ingest.h"
 #include "store/trace.h"
 
 #include <sys/stat.h>
-
-/* Until these stages exist. A weak name pulls nothing from an archive, so each line must go. */
-#pragma weak analysis_run
-#pragma weak analysis_free
 
 static int open_file(struct input *input)
 {
@@ -37,7 +34,7 @@ static int store_attribution(struct input *input, sqlite3 *writable)
 {
     input->db = writable;
 
-    int rc = 0; /* PENDING: input_attribute(input) */
+    int rc = attribution_store(input);
     input->db = NULL;
     return rc;
 }

@@ -18,7 +18,7 @@ struct command {
 static const struct command commands[] = {
     {"run", command_run, "Trace a program and explain its slow steps"},
 
-    {"report", NULL, "Explain a trace, as text, JSON or HTML"},
+    {"report", command_report, "Explain a trace, as text, JSON or HTML"},
 
     {"stats", command_stats, "Summarise calls, kernels, copies and more"},
 

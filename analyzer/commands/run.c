@@ -4,6 +4,7 @@
 #include "commands/commands.h"
 #include "commands/input.h"
 #include "commands/tracing.h"
+#include "output/report.h"
 #include "store/spool_folder.h"
 
 #include <errno.h>
@@ -151,13 +152,13 @@ static void print_report(const char *trace)
 {
     struct input input;
 
-    if (input_store(&input, trace)) /* PENDING: input_analyse */ {
+    if (input_store(&input, trace) || input_analyse(&input, NULL)) {
         error_warn("%s", error_message());
         if (spool_folder_exists(trace))
             error_warn("the records are kept; 'coldspot store %s' tries again", trace);
     } else {
         fputc('\n', stderr);
-        /* PENDING: report_text(stderr, input.analysis); */
+        report_text(stderr, input.analysis);
         fputc('\n', stderr);
         error_warn("the trace is %s%s", trace,
                    spool_folder_exists(trace) ? "; processes that live on still add to it" : "");

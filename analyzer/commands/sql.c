@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
+#include "commands/attribution.h"
 #include "commands/commands.h"
 #include "commands/input.h"
 #include "output/table.h"
@@ -165,7 +166,7 @@ static int run_query(const char *path, const char *query, enum table_format form
     int rc = input_open(&input, path);
 
     if (!rc && input.imported && strcasestr(query, "step"))
-        rc = 0; /* PENDING: input_attribute(input) */
+        rc = attribution_store(&input);
     if (!rc)
         rc = prepare(&input, query, &refused, &statement);
     if (!rc)

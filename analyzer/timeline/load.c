@@ -190,8 +190,9 @@ static void read_call(struct loader *loader, const struct referent *owner)
         return;
     if (name->index == UINT32_MAX)
         name->index = call_kind_of(name->object);
-    vec_push(&thread->calls, (struct call){when.start_ns, when.end_ns, name->object,
-                                           integer(loader, 4), name->index, integer(loader, 5), integer(loader, 5)});
+    vec_push(&thread->calls,
+             (struct call){when.start_ns, when.end_ns, name->object, integer(loader, 4),
+                           name->index, integer(loader, 5), integer(loader, 5)});
     loader->timeline->call_count++;
 }
 

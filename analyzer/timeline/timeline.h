@@ -22,7 +22,7 @@ struct call {
     uint32_t correlation;
     uint8_t kind; /* enum call_kind */
     bool failed;
-    uint16_t result;
+    uint16_t result; /* CUDA's error code */
 };
 
 struct span {

@@ -9,12 +9,14 @@ static void claim_trim(const struct scene *scene, const struct call *sync, struc
 {
     const struct intervals *busy = &scene->process->gpu_busy;
     size_t after = vec_first_from(busy, sync->end_ns);
-    struct interval tail = {after ? max64(busy->items[after - 1].end_ns, sync->start_ns) : sync->start_ns,
+    struct interval tail = {after ? max64(busy->items[after - 1].end_ns, sync->start_ns)
+                                  : sync->start_ns,
                             sync->end_ns};
 
     if (DURATION(&tail) >= SHORTEST_TRIM &&
         process_detail(scene->process, sync->start_ns, sync->end_ns) == DETAIL_FULL)
-        claims_add(claims, INFERRED_CLAIM(&tail, "the pool shrinking at a sync", CAUSE_ALLOCATION, RANK_CALL));
+        claims_add(claims, INFERRED_CLAIM(&tail, "the pool shrinking at a sync", CAUSE_ALLOCATION,
+                                          RANK_CALL));
 }
 
 static void claim(const struct scene *scene, const struct thread *thread, struct claims *claims)
@@ -54,7 +56,8 @@ static void describe(struct evidence *evidence, struct finding *finding)
     }
     if (allocations)
         text_append(&finding->evidence, "%s allocation%s%s%s: ", text_count(allocations).text,
-                    text_plural(allocations), bytes ? " of " : "", bytes ? text_bytes(bytes).text : "");
+                    text_plural(allocations), bytes ? " of " : "",
+                    bytes ? text_bytes(bytes).text : "");
     tally_describe(&evidence->labels, 2, &finding->evidence);
     if (failures)
         text_append(&finding->evidence, "; %s ran out of memory", text_count(failures).text);

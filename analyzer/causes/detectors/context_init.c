@@ -1,25 +1,29 @@
 /* Creating a context, which hides in whichever runtime call comes first. */
 #include "causes/detectors/detector.h"
 
+#include <string.h>
+
 /* No context comes cheaper, and no first call takes this long for another reason. */
 #define SHORTEST_CREATION (20 * MILLISECONDS)
 
 /* The runtime's own start comes before the context, in the same call. */
-static void claim_lead_in(const struct thread *thread, const struct span *span, struct claims *claims)
+static void claim_lead_in(const struct thread *thread, const struct span *span,
+                          struct claims *claims)
 {
     struct interval moment = {span->start_ns, span->start_ns + 1};
 
     vec_for_overlapping (call, &thread->in_calls, &moment) {
         struct interval lead_in = {call->start_ns, span->start_ns};
-        claims_add(claims, CLAIM(&lead_in, "the CUDA runtime's start", CAUSE_CONTEXT_INIT, RANK_RECORDED));
+        claims_add(claims,
+                   CLAIM(&lead_in, "the CUDA runtime's start", CAUSE_CONTEXT_INIT, RANK_RECORDED));
     }
 }
 
 /* When the first call that needs a context returned, or the GPU was first seen at work. */
 static int64_t context_exists_by(const struct scene *scene)
 {
-    int64_t time_ns = scene->process->gpu_ops.count ? scene->process->gpu_ops.items[0].start_ns
-                                                    : INT64_MAX;
+    int64_t time_ns =
+        scene->process->gpu_ops.count ? scene->process->gpu_ops.items[0].start_ns : INT64_MAX;
 
     vec_for_each (thread, &scene->process->threads) {
         vec_for_each (call, &thread->calls) {
@@ -45,13 +49,31 @@ static void infer_from_first_calls(const struct scene *scene, const struct threa
                          call->kind == CALL_ALLOCATE_PINNED || call->kind == CALL_LINK ||
                          intervals_covered(&scene->kernels_busy, call->start_ns, call->end_ns);
         if (!explained && DURATION(call) >= SHORTEST_CREATION)
-            claims_add(claims, INFERRED_CLAIM(call, call->name, CAUSE_CONTEXT_INIT, RANK_RECORDED));
+            claims_add(claims,
+                       INFERRED_CLAIM(call, "driver and context, inside the first CUDA call",
+                                      CAUSE_CONTEXT_INIT, RANK_RECORDED));
+    }
+}
+
+/* Nsight Systems has no row for the creating call, but flushes the moment that it returns. */
+static void infer_from_flush(const struct thread *thread, const struct span *flush,
+                             struct claims *claims)
+{
+    size_t next = vec_first_from(&thread->in_calls, flush->start_ns);
+
+    if (next) {
+        struct interval gap = {thread->in_calls.items[next - 1].end_ns, flush->start_ns};
+        claims_add(claims, INFERRED_CLAIM(&gap, "the gap before the context appeared",
+                                          CAUSE_CONTEXT_INIT, RANK_LIBRARY));
     }
 }
 
 static void claim(const struct scene *scene, const struct thread *thread, struct claims *claims)
 {
     vec_for_each (span, &thread->spans) {
+        if (span->kind == SPAN_TRACER && !scene->has_span[SPAN_CONTEXT_INIT] &&
+            strstr(span->name, "on context created"))
+            infer_from_flush(thread, span, claims);
         if (span->kind == SPAN_CONTEXT_INIT) {
             claims_add(claims, CLAIM(span, "creating the context", CAUSE_CONTEXT_INIT, RANK_INIT));
             claim_lead_in(thread, span, claims);
@@ -64,11 +86,4 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
         infer_from_first_calls(scene, thread, claims);
 }
 
-static void describe(struct evidence *evidence, struct finding *finding)
-{
-    if (finding->inferred)
-        text_append(&finding->evidence, "the first CUDA call, which starts driver and context: ");
-    describe_by_labels(evidence, finding);
-}
-
-const struct detector context_init_detector = {claim, describe};
+const struct detector context_init_detector = {claim, describe_by_labels};

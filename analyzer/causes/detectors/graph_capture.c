@@ -11,7 +11,8 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
             begin = call;
         } else if (call->kind == CALL_CAPTURE_END && begin) {
             struct interval capture = {begin->start_ns, call->end_ns};
-            claims_add(claims, CLAIM(&capture, "stream capture", CAUSE_GRAPH_CAPTURE, RANK_RECORDED));
+            claims_add(claims,
+                       CLAIM(&capture, "stream capture", CAUSE_GRAPH_CAPTURE, RANK_RECORDED));
             begin = NULL;
         } else if (call->kind == CALL_GRAPH_BUILD) {
             claims_add(claims, CLAIM(call, call->name, CAUSE_GRAPH_CAPTURE, RANK_RECORDED));

@@ -28,7 +28,8 @@ static void claim_uploads(const struct scene *scene, const struct thread *thread
         /* The sync that follows belongs to the copy; waiting behind kernels does not. */
         struct claim upload = CLAIM(op->launch, "uploads to the GPU", CAUSE_IO, RANK_LIBRARY);
         const struct call *next = op->launch + 1;
-        if (next <= vec_last(&thread->calls) && call_kind_is_sync(next->kind) && next->start_ns < op->end_ns)
+        if (next <= vec_last(&thread->calls) && call_kind_is_sync(next->kind) &&
+            next->start_ns < op->end_ns)
             upload.end_ns = max64(upload.end_ns, min64(next->end_ns, op->end_ns));
         claims_add_outside(claims, upload, &scene->kernels_busy);
     }
@@ -59,7 +60,9 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
     /* The driver's own uninterruptible waits look like the disk's, so calls are left out. */
     vec_for_each (sample, &thread->samples)
         if (sample->state == STATE_DISK)
-            claims_add_outside(claims, CLAIM(sample, "waiting for the disk", CAUSE_IO, RANK_SAMPLED), &thread->in_calls);
+            claims_add_outside(claims,
+                               CLAIM(sample, "waiting for the disk", CAUSE_IO, RANK_SAMPLED),
+                               &thread->in_calls);
     if (thread->calls.count)
         claim_first_uploads(scene, thread, claims);
 }

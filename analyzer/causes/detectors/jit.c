@@ -47,7 +47,8 @@ static bool describe_caches(const struct evidence *evidence, char **text)
         int64_t hits = cache->ns, misses = cache->count - hits;
         text_append(text, "; %s cache:", cache->name);
         if (misses)
-            text_append(text, " %s miss%s%s", text_count(misses).text, misses == 1 ? "" : "es", hits ? "," : "");
+            text_append(text, " %s miss%s%s", text_count(misses).text, misses == 1 ? "" : "es",
+                        hits ? "," : "");
         if (hits)
             text_append(text, " %s hit%s", text_count(hits).text, text_plural(hits));
         missed |= misses > 0;

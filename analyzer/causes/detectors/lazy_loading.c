@@ -31,8 +31,9 @@ static void claim_first_launches(const struct scene *scene, const struct thread 
             holds_load(thread, op->launch) ||
             thread_has_span(thread, SPAN_QUEUE_FULL, INTERVAL_OF(op->launch)))
             continue;
-        claims_add_outside(claims, INFERRED_CLAIM(op->launch, "first launches", CAUSE_LAZY_LOADING, RANK_CALL),
-                           &scene->process->gpu_busy);
+        claims_add_outside(
+            claims, INFERRED_CLAIM(op->launch, "first launches", CAUSE_LAZY_LOADING, RANK_CALL),
+            &scene->process->gpu_busy);
     }
     intern_free(&seen);
 }
@@ -42,7 +43,8 @@ static bool starts_a_runtime(const struct scene *scene, const struct call *call)
     struct interval window = {call->start_ns, call->end_ns + 1};
 
     if (call->kind != CALL_FREE || DURATION(call) < SLOWER_THAN_ANY_FREE ||
-        intervals_covered(&scene->process->gpu_busy, call->start_ns, call->end_ns) > DURATION(call) / 10)
+        intervals_covered(&scene->process->gpu_busy, call->start_ns, call->end_ns) >
+            DURATION(call) / 10)
         return false;
     vec_for_starting (event, &scene->process->memory, &window)
         if (event->correlation == call->correlation)
@@ -57,11 +59,13 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
     vec_for_each (call, &thread->calls) {
         bool loads = call->kind == CALL_MODULE_LOAD || call->kind == CALL_MODULE_UNLOAD ||
                      (call->kind == CALL_FUNCTION_QUERY && DURATION(call) >= SLOW_CALL);
-        bool may_hide_load = !call_kind_manages_memory(call->kind) && !call_kind_is_sync(call->kind);
+        bool may_hide_load =
+            !call_kind_manages_memory(call->kind) && !call_kind_is_sync(call->kind);
         if (loads || (may_hide_load && holds_load(thread, call)))
             claims_add(claims, CLAIM(call, call->name, CAUSE_LAZY_LOADING, RANK_CALL));
         else if (starts_a_runtime(scene, call))
-            claims_add(claims, INFERRED_CLAIM(call, "a library's start in cudaFree", CAUSE_LAZY_LOADING, RANK_RECORDED));
+            claims_add(claims, INFERRED_CLAIM(call, "a library's start in cudaFree",
+                                              CAUSE_LAZY_LOADING, RANK_RECORDED));
     }
     claim_first_launches(scene, thread, claims);
 }
@@ -76,7 +80,8 @@ static void describe(struct evidence *evidence, struct finding *finding)
         text_append(&finding->evidence, "%s module%s%s", text_count(modules).text,
                     text_plural(modules), kernels ? ", " : ": ");
     if (kernels)
-        text_append(&finding->evidence, "%s kernel%s: ", text_count(kernels).text, text_plural(kernels));
+        text_append(&finding->evidence, "%s kernel%s: ", text_count(kernels).text,
+                    text_plural(kernels));
     tally_describe(&evidence->labels, 2, &finding->evidence);
 }
 

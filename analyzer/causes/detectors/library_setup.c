@@ -21,7 +21,8 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
         if (span->kind == SPAN_LIBRARY_SETUP) {
             claims_add(claims, whole);
         } else if (span->kind == SPAN_LIBRARY_RUN && run_is_cold(thread, span) &&
-                   (*span->outcome || process_detail(scene->process, span->start_ns, span->end_ns) == DETAIL_FULL)) {
+                   (*span->outcome ||
+                    process_detail(scene->process, span->start_ns, span->end_ns) == DETAIL_FULL)) {
             whole.rank = RANK_LIBRARY;
             claims_add_outside(claims, whole, &thread->in_calls);
         }
@@ -47,7 +48,8 @@ static void describe(struct evidence *evidence, struct finding *finding)
         text_append(&finding->evidence, "cuDNN %s %s plan%s%s",
                     finding->parts[CAUSE_JIT] > finding->ns / 4 ? "compiled" : "built",
                     text_count(plans).text, text_plural(plans),
-                    finding->late && finding->recurs != RECURS_PER_THREAD ? " for a new shape" : "");
+                    finding->late && finding->recurs != RECURS_PER_THREAD ? " for a new shape"
+                                                                          : "");
         if (problem)
             text_append(&finding->evidence, "%s%s", plans > 1 ? "; costliest" : "", problem);
     } else {

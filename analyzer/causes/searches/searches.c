@@ -33,11 +33,15 @@ static void add_candidates(struct search *search, struct series series)
     int64_t since_ns = search->timing_from_ns;
 
     for (const struct trial *trial = series.first; trial < series.first + series.count; trial++) {
-        int64_t runs = trial->records >= REPEATED_RECORDS && !strcmp(search->tuner, "triton") ? trial->records / 2 : 1;
+        int64_t runs = trial->records >= REPEATED_RECORDS && !strcmp(search->tuner, "triton")
+                           ? trial->records / 2
+                           : 1;
         bool again = trial > series.first &&
-                     (runs > 1 ? !trial->rehearsed : !trial->rehearsed && trial->signature == trial[-1].signature);
+                     (runs > 1 ? !trial->rehearsed
+                               : !trial->rehearsed && trial->signature == trial[-1].signature);
         if (!again || !search->candidates.count)
-            vec_push(&search->candidates, (struct candidate){trial->longest->shape->name, INT64_MAX});
+            vec_push(&search->candidates,
+                     (struct candidate){trial->longest->shape->name, INT64_MAX});
 
         struct candidate *candidate = vec_last(&search->candidates);
         candidate->run_ns = min64(candidate->run_ns, trial->gpu_ns / runs);
@@ -59,7 +63,8 @@ static void keep(const struct scene *scene, struct search search)
     /* A candidate that failed has no time. */
     for (size_t i = 0; i < search.candidates.count; i++) {
         const struct candidate *all = search.candidates.items;
-        if (all[i].run_ns > 0 && (all[search.winner].run_ns <= 0 || all[i].run_ns < all[search.winner].run_ns))
+        if (all[i].run_ns > 0 &&
+            (all[search.winner].run_ns <= 0 || all[i].run_ns < all[search.winner].run_ns))
             search.winner = i;
         if (all[i].run_ns > all[search.slowest].run_ns)
             search.slowest = i;
@@ -70,20 +75,25 @@ static void keep(const struct scene *scene, struct search search)
     vec_push(&scene->explanation->searches, search);
 }
 
-static void find_declared(const struct scene *scene, const struct thread *thread, const struct trials *trials,
-                          struct intervals *taken)
+static void find_declared(const struct scene *scene, const struct thread *thread,
+                          const struct trials *trials, struct intervals *taken)
 {
     vec_for_each (span, &thread->spans) {
         if (span->kind != SPAN_SEARCH || strcmp(span->outcome, "hit") == 0 || !DURATION(span) ||
             intervals_contain(taken, span->start_ns))
             continue;
-        struct search search = {.start_ns = span->start_ns, .end_ns = span->end_ns, .thread = thread,
-                                .timing_from_ns = span->start_ns, .tuner = span->name,
-                                .shape = span->detail, .site = span->site};
+        struct search search = {.start_ns = span->start_ns,
+                                .end_ns = span->end_ns,
+                                .thread = thread,
+                                .timing_from_ns = span->start_ns,
+                                .tuner = span->name,
+                                .shape = span->detail,
+                                .site = span->site};
         struct interval inside = {span->start_ns, span->end_ns + 1};
         vec_for_starting (each, &thread->spans, &inside)
             if (each->kind == SPAN_CANDIDATE)
-                vec_push(&search.candidates, (struct candidate){each->name, each->value, DURATION(each)});
+                vec_push(&search.candidates,
+                         (struct candidate){each->name, each->value, DURATION(each)});
         if (!search.candidates.count)
             add_candidates(&search, trials_within(trials, inside));
         intervals_add(taken, span->start_ns, span->end_ns);
@@ -91,11 +101,15 @@ static void find_declared(const struct scene *scene, const struct thread *thread
     }
 }
 
-static void keep_xla(const struct scene *scene, const struct thread *thread, const struct trials *trials,
-                     struct interval window, struct intervals *taken)
+static void keep_xla(const struct scene *scene, const struct thread *thread,
+                     const struct trials *trials, struct interval window, struct intervals *taken)
 {
-    struct search search = {.start_ns = window.start_ns, .end_ns = window.end_ns, .thread = thread,
-                            .timing_from_ns = window.start_ns, .tuner = "xla", .shape = ""};
+    struct search search = {.start_ns = window.start_ns,
+                            .end_ns = window.end_ns,
+                            .thread = thread,
+                            .timing_from_ns = window.start_ns,
+                            .tuner = "xla",
+                            .shape = ""};
     const struct span *compile = thread_span_at(thread, SPAN_COMPILE, window.start_ns);
     struct series series = trials_within(trials, window);
 
@@ -110,8 +124,8 @@ static void keep_xla(const struct scene *scene, const struct thread *thread, con
     keep(scene, search);
 }
 
-static void find_xla(const struct scene *scene, const struct thread *thread, const struct trials *trials,
-                     struct intervals *taken)
+static void find_xla(const struct scene *scene, const struct thread *thread,
+                     const struct trials *trials, struct intervals *taken)
 {
     struct intervals compiles = {0};
     struct interval window = {0};
@@ -223,7 +237,8 @@ static int64_t timing_start(const struct thread *thread, const struct trial *fir
 /* Candidates are built before they are timed. Where no span shows that, the gap is taken for it. */
 static void extend_over_building(const struct scene *scene, struct search *search)
 {
-    struct interval quiet = {quiet_since(scene, search->thread, search->start_ns), search->start_ns};
+    struct interval quiet = {quiet_since(scene, search->thread, search->start_ns),
+                             search->start_ns};
 
     if (!scene->has_span[SPAN_LIBRARY_SETUP]) {
         search->inferred = true;
@@ -245,7 +260,8 @@ static void extend_over_clean_up(struct search *search)
     struct interval rest = {search->end_ns, INT64_MAX};
 
     vec_for_starting (call, &search->thread->calls, &rest) {
-        if (call->kind == CALL_EVENT_DESTROY || call->kind == CALL_FREE || call->kind == CALL_MODULE_UNLOAD)
+        if (call->kind == CALL_EVENT_DESTROY || call->kind == CALL_FREE ||
+            call->kind == CALL_MODULE_UNLOAD)
             search->end_ns = max64(search->end_ns, call->end_ns);
         else if (call->kind != CALL_OTHER && call->kind != CALL_DEVICE_SYNC)
             break;
@@ -278,8 +294,8 @@ static bool continues_series(const struct trial *trial)
     return !trial->after_memory_query && trial->foreign <= (trial->rehearsed ? 1 : 0);
 }
 
-static void find_in_trials(const struct scene *scene, const struct thread *thread, const struct trials *trials,
-                           const struct intervals *taken)
+static void find_in_trials(const struct scene *scene, const struct thread *thread,
+                           const struct trials *trials, const struct intervals *taken)
 {
     for (size_t first = 0, next; first < trials->count; first = next) {
         next = first + 1;
@@ -315,7 +331,8 @@ void search_measure_parts(struct search *search, const struct segments *segments
 
     vec_for_overlapping (segment, segments, search) {
         int64_t ns = OVERLAP(segment, search);
-        if (segment->part == CAUSE_JIT && (segment->cause != CAUSE_JIT || segment->label != segment->part_label))
+        if (segment->part == CAUSE_JIT &&
+            (segment->cause != CAUSE_JIT || segment->label != segment->part_label))
             search->compile_ns += ns;
         else if (segment->part == CAUSE_LAZY_LOADING || segment->part == CAUSE_IMPORT)
             search->load_ns += ns;

@@ -5,14 +5,14 @@
 #include "causes/scene.h"
 
 struct trial {
-    int64_t start_ns, end_ns;      /* from the first record to the end of the sync */
-    int64_t lead_in_ns;            /* the end of the trial before, or the last memory query */
-    bool after_memory_query;       /* the lead-in begins with one */
-    int64_t records;               /* more than a few: it repeats its work */
-    uint64_t signature;            /* of its kernels and their geometry */
-    const struct gpu_op *longest;  /* kernel */
+    int64_t start_ns, end_ns;     /* from the first record to the end of the sync */
+    int64_t lead_in_ns;           /* the end of the trial before, or the last memory query */
+    bool after_memory_query;      /* the lead-in begins with one */
+    int64_t records;              /* more than a few: it repeats its work */
+    uint64_t signature;           /* of its kernels and their geometry */
+    const struct gpu_op *longest; /* kernel */
     int64_t kernels, gpu_ns;
-    int64_t rehearsed, foreign;    /* kernels in the lead-in that the trial runs too, and the rest */
+    int64_t rehearsed, foreign; /* kernels in the lead-in that the trial runs too, and the rest */
 };
 
 struct trials {

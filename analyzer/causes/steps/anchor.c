@@ -23,7 +23,8 @@ struct contest {
     VEC(int64_t) lengths;
 };
 
-double sequence_likeness(const struct sequence *sequence, size_t a, size_t a_end, size_t b, size_t b_end)
+double sequence_likeness(const struct sequence *sequence, size_t a, size_t a_end, size_t b,
+                         size_t b_end)
 {
     uint32_t *unmatched = xcalloc(sequence->names + 1, sizeof(*unmatched));
     size_t shared = 0, longer = a_end - a > b_end - b ? a_end - a : b_end - b;
@@ -42,7 +43,8 @@ double sequence_likeness(const struct sequence *sequence, size_t a, size_t a_end
 
 static bool is_unbroken(const struct contest *contest, const struct rival *rival, size_t i)
 {
-    return contest->silences_before[rival->at[i + 1] + 1] == contest->silences_before[rival->at[i] + 1];
+    return contest->silences_before[rival->at[i + 1] + 1] ==
+           contest->silences_before[rival->at[i] + 1];
 }
 
 /* Another shape may change a step's kernels somewhat. */
@@ -50,7 +52,8 @@ static bool is_regular(const struct contest *contest, const struct rival *rival,
 {
     size_t length = rival->at[i + 1] - rival->at[i];
 
-    return is_unbroken(contest, rival, i) && length * 4 >= rival->period * 3 && length * 3 <= rival->period * 4;
+    return is_unbroken(contest, rival, i) && length * 4 >= rival->period * 3 &&
+           length * 3 <= rival->period * 4;
 }
 
 static void enter(struct contest *contest, const uint32_t *at, size_t count)
@@ -84,7 +87,8 @@ static void enter(struct contest *contest, const uint32_t *at, size_t count)
 }
 
 /* Groups the tokens by key, and enters each group. The caller frees the returned positions. */
-static uint32_t *enter_groups(struct contest *contest, const uint32_t *keys, size_t count, size_t key_count)
+static uint32_t *enter_groups(struct contest *contest, const uint32_t *keys, size_t count,
+                              size_t key_count)
 {
     size_t *ends = xcalloc(key_count + 2, sizeof(*ends));
     uint32_t *positions = xcalloc(count, sizeof(*positions));
@@ -107,9 +111,11 @@ static bool repeats_once(const struct sequence *sequence, const struct rival *ri
 {
     size_t matched = 0, period = rival->period;
 
-    for (size_t i = rival->at[1]; i < sequence->count && sequence->items[i].name == sequence->items[i - period].name; i++)
+    for (size_t i = rival->at[1];
+         i < sequence->count && sequence->items[i].name == sequence->items[i - period].name; i++)
         matched++;
-    for (size_t i = rival->at[0]; i-- > 0 && sequence->items[i].name == sequence->items[i + period].name;)
+    for (size_t i = rival->at[0];
+         i-- > 0 && sequence->items[i].name == sequence->items[i + period].name;)
         matched++;
     return rival->synced && matched >= period;
 }
@@ -124,7 +130,8 @@ static bool periods_are_alike(const struct contest *contest, const struct rival 
         if (!is_regular(contest, rival, i) || !is_unbroken(contest, rival, i - 1))
             continue;
         compared++;
-        alike += sequence_likeness(contest->sequence, rival->at[i - 1], rival->at[i], rival->at[i], rival->at[i + 1]) >= LIKENESS_OF_STEPS;
+        alike += sequence_likeness(contest->sequence, rival->at[i - 1], rival->at[i], rival->at[i],
+                                   rival->at[i + 1]) >= LIKENESS_OF_STEPS;
     }
     return alike && alike * 2 >= compared;
 }
@@ -140,7 +147,8 @@ static int rival_compare(const void *a, const void *b)
     if (left->synced != right->synced)
         return left->synced ? -1 : 1;
     if (left->period != right->period)
-        return left->synced ? COMPARE(left->period, right->period) : COMPARE(right->period, left->period);
+        return left->synced ? COMPARE(left->period, right->period)
+                            : COMPARE(right->period, left->period);
     if (left->score != right->score)
         return COMPARE(right->score, left->score);
     return COMPARE(left->at[0], right->at[0]);
@@ -152,7 +160,8 @@ static const struct rival *choose(struct contest *contest)
     size_t kept = 0;
 
     vec_for_each (rival, &contest->rivals)
-        if (rival->score * 4 >= (int64_t)contest->sequence->count && periods_are_alike(contest, rival))
+        if (rival->score * 4 >= (int64_t)contest->sequence->count &&
+            periods_are_alike(contest, rival))
             contest->rivals.items[kept++] = *rival;
     contest->rivals.count = kept;
     vec_sort(&contest->rivals, rival_compare);
@@ -167,13 +176,15 @@ static const struct rival *choose(struct contest *contest)
 void anchor_find(const struct sequence *sequence, struct anchor *anchor)
 {
     size_t count = sequence->count;
-    struct contest contest = {sequence, xcalloc(count + 1, sizeof(uint32_t)), xcalloc(count + 1, sizeof(uint32_t))};
+    struct contest contest = {sequence, xcalloc(count + 1, sizeof(uint32_t)),
+                              xcalloc(count + 1, sizeof(uint32_t))};
     uint32_t *keys = xcalloc(count, sizeof(*keys));
     struct intern pairs = {0};
 
     for (size_t i = 0; i < count; i++) {
         contest.syncs_before[i + 1] = contest.syncs_before[i] + sequence->items[i].after_sync;
-        contest.silences_before[i + 1] = contest.silences_before[i] + sequence->items[i].after_silence;
+        contest.silences_before[i + 1] =
+            contest.silences_before[i] + sequence->items[i].after_silence;
         keys[i] = sequence->items[i].name;
     }
     uint32_t *singles = enter_groups(&contest, keys, count, sequence->names);

@@ -13,6 +13,7 @@ struct anchor {
 void anchor_find(const struct sequence *sequence, struct anchor *anchor);
 
 /* How much two stretches share, in any order: from 0 to 1. */
-double sequence_likeness(const struct sequence *sequence, size_t a, size_t a_end, size_t b, size_t b_end);
+double sequence_likeness(const struct sequence *sequence, size_t a, size_t a_end, size_t b,
+                         size_t b_end);
 
 #endif

@@ -22,7 +22,10 @@ static void add_waits(struct landmarks *landmarks, const struct thread *thread)
         if (!call_kind_is_sync(call->kind) && call->kind != CALL_COPY)
             continue;
         if (!intervals_contain(&landmarks->one_offs, call->start_ns))
-            vec_push(&landmarks->waits, (struct wait){call->end_ns, submitted && !call_kind_is_launch(submitted->kind) && is_upload(scene_op_of(landmarks->scene, submitted))});
+            vec_push(&landmarks->waits,
+                     (struct wait){call->end_ns,
+                                   submitted && !call_kind_is_launch(submitted->kind) &&
+                                       is_upload(scene_op_of(landmarks->scene, submitted))});
         submitted = NULL;
     }
 }
@@ -52,7 +55,8 @@ int64_t edge_in_gap(const struct landmarks *landmarks, struct interval gap)
 
     gap.end_ns++;
     vec_for_starting (wait, &landmarks->waits, &gap) {
-        bool past_one_off = one_off < landmarks->one_offs.count && wait->end_ns > landmarks->one_offs.items[one_off].start_ns;
+        bool past_one_off = one_off < landmarks->one_offs.count &&
+                            wait->end_ns > landmarks->one_offs.items[one_off].start_ns;
         if (edge > gap.start_ns && (wait->for_upload || past_one_off))
             break;
         if (!wait->for_upload)
@@ -75,10 +79,12 @@ int64_t edge_after_loop(const struct landmarks *landmarks, struct interval rest)
 }
 
 /* The end of the last GPU work before step 0, passing over as many copies as open a usual step. */
-static int64_t end_of_earlier_work(const struct landmarks *landmarks, int64_t *first_ns, struct interval usual_opening)
+static int64_t end_of_earlier_work(const struct landmarks *landmarks, int64_t *first_ns,
+                                   struct interval usual_opening)
 {
     const struct scene *scene = landmarks->scene;
-    size_t own = vec_first_from(&scene->launches, usual_opening.end_ns) - vec_first_from(&scene->launches, usual_opening.start_ns);
+    size_t own = vec_first_from(&scene->launches, usual_opening.end_ns) -
+                 vec_first_from(&scene->launches, usual_opening.start_ns);
     int64_t end_ns = scene->process->start_ns;
 
     vec_for_overlapping (one_off, &landmarks->one_offs, &usual_opening)
@@ -86,19 +92,23 @@ static int64_t end_of_earlier_work(const struct landmarks *landmarks, int64_t *f
                vec_first_from(&scene->launches, max64(one_off->start_ns, usual_opening.start_ns));
     for (size_t i = vec_first_from(&scene->launches, *first_ns); i-- > 0;) {
         const struct launch *launch = &scene->launches.items[i];
-        bool sets_up_library = !launch->op->shape->is_kernel && launch->op->shape->transfer == TRANSFER_MEMSET;
+        bool sets_up_library =
+            !launch->op->shape->is_kernel && launch->op->shape->transfer == TRANSFER_MEMSET;
         if (intervals_contain(&landmarks->one_offs, launch->time_ns))
             continue;
         if (own && !launch->op->shape->is_kernel) {
             own--;
             *first_ns = launch->time_ns;
-        } else if (!sets_up_library && !(launch->op->launch && !launch->op->shape->is_kernel &&
-                   thread_span_at(&scene->process->threads.items[launch->op->thread], SPAN_LIBRARY_SETUP, launch->time_ns))) {
+        } else if (!sets_up_library &&
+                   !(launch->op->launch && !launch->op->shape->is_kernel &&
+                     thread_span_at(&scene->process->threads.items[launch->op->thread],
+                                    SPAN_LIBRARY_SETUP, launch->time_ns))) {
             end_ns = launch->op->launch ? launch->op->launch->end_ns : launch->time_ns;
             break;
         }
     }
-    for (size_t i = vec_first_from(&landmarks->waits, end_ns); i < landmarks->waits.count && landmarks->waits.items[i].end_ns <= *first_ns; i++)
+    for (size_t i = vec_first_from(&landmarks->waits, end_ns);
+         i < landmarks->waits.count && landmarks->waits.items[i].end_ns <= *first_ns; i++)
         end_ns = landmarks->waits.items[i].end_ns;
     return end_ns;
 }
@@ -106,12 +116,15 @@ static int64_t end_of_earlier_work(const struct landmarks *landmarks, int64_t *f
 static bool is_start_up(const struct landmarks *landmarks, const struct span *span)
 {
     if (span->kind == SPAN_IMPORT) /* a function may import what it needs when first called */
-        return !intervals_contain(&landmarks->one_offs, span->start_ns) && !landmarks->scene->has_span[SPAN_PYTHON_LINE];
-    return span->kind == SPAN_PROCESS_START || span->kind == SPAN_DRIVER_INIT || span->kind == SPAN_CONTEXT_INIT;
+        return !intervals_contain(&landmarks->one_offs, span->start_ns) &&
+               !landmarks->scene->has_span[SPAN_PYTHON_LINE];
+    return span->kind == SPAN_PROCESS_START || span->kind == SPAN_DRIVER_INIT ||
+           span->kind == SPAN_CONTEXT_INIT;
 }
 
 /* Goes back from the first launch while Python is on its line, or on lines that later steps run. */
-static int64_t entry_into_loop(const struct landmarks *landmarks, struct interval before, struct interval later)
+static int64_t entry_into_loop(const struct landmarks *landmarks, struct interval before,
+                               struct interval later)
 {
     const struct thread *driver = landmarks->scene->explanation->driver;
     const struct span *line = thread_span_at(driver, SPAN_PYTHON_LINE, before.end_ns);
@@ -129,14 +142,17 @@ static int64_t entry_into_loop(const struct landmarks *landmarks, struct interva
             continue;
         if (span->kind == SPAN_PYTHON_LINE && span->end_ns <= entry_ns)
             break;
-        if (span->end_ns <= before.end_ns && *span->site && !intern_find(&in_loop, span->site, strlen(span->site)) && !intervals_covered(&landmarks->one_offs, span->start_ns, span->end_ns))
+        if (span->end_ns <= before.end_ns && *span->site &&
+            !intern_find(&in_loop, span->site, strlen(span->site)) &&
+            !intervals_covered(&landmarks->one_offs, span->start_ns, span->end_ns))
             entry_ns = max64(entry_ns, span->end_ns);
     }
     intern_free(&in_loop);
     return entry_ns;
 }
 
-int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns, struct interval usual_opening)
+int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns,
+                         struct interval usual_opening)
 {
     const struct scene *scene = landmarks->scene;
     const struct thread *driver = scene->explanation->driver;
@@ -144,10 +160,12 @@ int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch
 
     vec_for_each (thread, &scene->process->threads)
         vec_for_each (span, &thread->spans)
-            if (span->end_ns <= first_launch_ns && span->end_ns > edge && is_start_up(landmarks, span))
+            if (span->end_ns <= first_launch_ns && span->end_ns > edge &&
+                is_start_up(landmarks, span))
                 edge = span->end_ns;
     if (driver && scene->has_span[SPAN_PYTHON_LINE])
-        edge = entry_into_loop(landmarks, (struct interval){edge, first_launch_ns}, (struct interval){usual_opening.start_ns, scene->process->end_ns});
+        edge = entry_into_loop(landmarks, (struct interval){edge, first_launch_ns},
+                               (struct interval){usual_opening.start_ns, scene->process->end_ns});
 
     /* A compile that starts CUDA, or that the loop's line called, is the step's as a whole. */
     struct interval moment = {edge, edge + 1};

@@ -12,20 +12,23 @@ struct wait {
 
 struct landmarks {
     const struct scene *scene;
-    struct intervals one_offs; /* searches and compiles, whose launches and syncs are no step's own */
+    struct intervals
+        one_offs; /* searches and compiles, whose launches and syncs are no step's own */
     VEC(struct wait) waits;
 };
 
 void landmarks_init(struct landmarks *landmarks, const struct scene *scene);
 void landmarks_free(struct landmarks *landmarks);
 
-/* The end of the last wait that closes a step in the gap between two launches, or else its start. */
+/* The end of the last wait that closes a step in the gap between two launches, or else its start.
+ */
 int64_t edge_in_gap(const struct landmarks *landmarks, struct interval gap);
 
 /* Likewise after the last step's last launch, where later waits are no longer its own. */
 int64_t edge_after_loop(const struct landmarks *landmarks, struct interval rest);
 
 /* Where set-up ended and step 0 began, given its first launch and the second step's opening. */
-int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns, struct interval usual_opening);
+int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns,
+                         struct interval usual_opening);
 
 #endif

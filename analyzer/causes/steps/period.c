@@ -31,7 +31,8 @@ static const struct token *cycle_token(const struct cycle *cycle, int64_t from_a
     int64_t period = (int64_t)cycle->period;
 
     /* The tokens after the anchor, so that every gap between them lies inside the loop. */
-    return &cycle->sequence->items[cycle->anchor + 1 + (((from_anchor - 1) % period) + period) % period];
+    return &cycle->sequence
+                ->items[cycle->anchor + 1 + (((from_anchor - 1) % period) + period) % period];
 }
 
 static size_t matched_after(const struct cycle *cycle, size_t anchor)
@@ -49,7 +50,8 @@ static size_t matched_before(const struct cycle *cycle, size_t anchor)
 {
     size_t length = 0;
 
-    while (length < anchor && cycle->sequence->items[anchor - length - 1].name == cycle_token(cycle, -(int64_t)length - 1)->name)
+    while (length < anchor && cycle->sequence->items[anchor - length - 1].name ==
+                                  cycle_token(cycle, -(int64_t)length - 1)->name)
         length++;
     return length;
 }
@@ -58,7 +60,8 @@ static size_t matched_before(const struct cycle *cycle, size_t anchor)
 static size_t find_phase(const struct cycle *cycle, const struct anchor *anchor)
 {
     const struct sequence *sequence = cycle->sequence;
-    size_t period = cycle->period, last = *vec_last(&anchor->at), length = matched_after(cycle, last);
+    size_t period = cycle->period, last = *vec_last(&anchor->at),
+           length = matched_after(cycle, last);
     size_t phase = (length - 1) % period + 1, nearest = 0, nearest_distance = SIZE_MAX;
 
     if (sequence->cut_short)
@@ -80,11 +83,14 @@ static size_t edge_score(const struct cycle *cycle, size_t edge)
 {
     const struct sequence *sequence = cycle->sequence;
     int64_t phase = (int64_t)cycle->phase;
-    size_t score = cycle_token(cycle, phase)->after_sync && sync_at(sequence, edge) ? 2 * EDGE_CONTEXT : 0;
+    size_t score =
+        cycle_token(cycle, phase)->after_sync && sync_at(sequence, edge) ? 2 * EDGE_CONTEXT : 0;
 
     for (size_t i = 0; i < EDGE_CONTEXT && i < cycle->period; i++) {
-        score += edge + i < sequence->count && sequence->items[edge + i].name == cycle_token(cycle, phase + (int64_t)i)->name;
-        score += i < edge && sequence->items[edge - i - 1].name == cycle_token(cycle, phase - (int64_t)i - 1)->name;
+        score += edge + i < sequence->count &&
+                 sequence->items[edge + i].name == cycle_token(cycle, phase + (int64_t)i)->name;
+        score += i < edge && sequence->items[edge - i - 1].name ==
+                                 cycle_token(cycle, phase - (int64_t)i - 1)->name;
     }
     return score;
 }
@@ -96,7 +102,8 @@ static size_t best_edge(const struct cycle *cycle, size_t from, size_t to, size_
 
     for (size_t edge = from; edge <= to; edge++) {
         size_t score = edge_score(cycle, edge);
-        bool nearer = llabs((int64_t)edge - (int64_t)expected) < llabs((int64_t)best - (int64_t)expected);
+        bool nearer =
+            llabs((int64_t)edge - (int64_t)expected) < llabs((int64_t)best - (int64_t)expected);
         if (score > best_score || (score == best_score && nearer)) {
             best = edge;
             best_score = score;
@@ -142,13 +149,15 @@ static void add_edges_to(const struct cycle *cycle, struct loop *loop, size_t ed
     for (size_t at = from + 1; at < edge && edges_are_synced(cycle); at++) {
         syncs += sync_at(cycle->sequence, at);
         if (sync_at(cycle->sequence, at) && syncs % cycle->syncs == 0 &&
-            (at - *vec_last(&loop->edges)) * 4 >= cycle->period * 3 && (edge - at) * 4 >= cycle->period * 3)
+            (at - *vec_last(&loop->edges)) * 4 >= cycle->period * 3 &&
+            (edge - at) * 4 >= cycle->period * 3)
             add_edge(loop, at);
     }
     add_edge(loop, edge);
 }
 
-static void add_edges_between(const struct cycle *cycle, struct loop *loop, size_t anchor, size_t next)
+static void add_edges_between(const struct cycle *cycle, struct loop *loop, size_t anchor,
+                              size_t next)
 {
     size_t first_silence = 0, last_silence = 0, opening = cycle->period - cycle->phase;
 
@@ -166,7 +175,8 @@ static void add_edges_between(const struct cycle *cycle, struct loop *loop, size
     } else if (next - anchor == cycle->period) {
         add_edge(loop, anchor + cycle->phase);
     } else {
-        add_edges_to(cycle, loop, best_edge(cycle, anchor + 1, next, next > opening ? next - opening : 0));
+        add_edges_to(cycle, loop,
+                     best_edge(cycle, anchor + 1, next, next > opening ? next - opening : 0));
     }
 }
 
@@ -182,7 +192,8 @@ static void add_leading_edges(const struct cycle *cycle, struct loop *loop, size
         syncs += sync_at(sequence, at) || at == 0;
         if (syncs < cycle->syncs)
             continue;
-        if (sequence_likeness(sequence, at, edge, cycle->anchor, cycle->anchor + cycle->period) < LIKENESS_WITHOUT_ANCHOR)
+        if (sequence_likeness(sequence, at, edge, cycle->anchor, cycle->anchor + cycle->period) <
+            LIKENESS_WITHOUT_ANCHOR)
             break;
         vec_push(&found, at);
         edge = at;
@@ -200,7 +211,8 @@ static void add_trailing_edges(const struct cycle *cycle, struct loop *loop, siz
 
     if (length < cycle->phase && !sequence->cut_short) {
         size_t limit = anchor + 2 * cycle->period;
-        add_edge(loop, best_edge(cycle, anchor + 1, limit < sequence->count ? limit : sequence->count, edge));
+        add_edge(loop, best_edge(cycle, anchor + 1,
+                                 limit < sequence->count ? limit : sequence->count, edge));
     }
     for (; edge <= anchor + length; edge += cycle->period)
         add_edge(loop, edge);
@@ -211,14 +223,16 @@ static void add_trailing_edges(const struct cycle *cycle, struct loop *loop, siz
         syncs += sync_at(sequence, at);
         if (syncs < cycle->syncs)
             continue;
-        if (sequence_likeness(sequence, from, at, cycle->anchor, cycle->anchor + cycle->period) < LIKENESS_WITHOUT_ANCHOR)
+        if (sequence_likeness(sequence, from, at, cycle->anchor, cycle->anchor + cycle->period) <
+            LIKENESS_WITHOUT_ANCHOR)
             break;
         add_edge(loop, from = at);
         syncs = 0;
     }
 }
 
-static void loop_from_anchor(const struct sequence *sequence, const struct anchor *anchor, struct loop *loop)
+static void loop_from_anchor(const struct sequence *sequence, const struct anchor *anchor,
+                             struct loop *loop)
 {
     struct cycle cycle = {sequence, anchor->usual, anchor->period};
 
@@ -250,13 +264,15 @@ static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
             break;
         if (length && !broken && length * 3 > period * 4) {
             vec_push(&found, *vec_last(&found) - period); /* set-up ran into it without a sync */
-            if (sequence_likeness(sequence, edge + length - period, edge + length, edge + length, edge + length + period) < 1)
+            if (sequence_likeness(sequence, edge + length - period, edge + length, edge + length,
+                                  edge + length + period) < 1)
                 found.count--;
             break;
         }
         vec_push(&found, edge);
     }
-    if (period && found.count > FEWEST_GROUPS && (found.items[0] - *vec_last(&found)) * 2 >= sequence->count) {
+    if (period && found.count > FEWEST_GROUPS &&
+        (found.items[0] - *vec_last(&found)) * 2 >= sequence->count) {
         loop->period = period;
         loop->edges.count = 0;
         while (found.count)
@@ -284,7 +300,8 @@ void loop_find(const struct sequence *sequence, struct loop *loop)
     anchor_find(sequence, &anchor);
     if (anchor.at.count)
         loop_from_anchor(sequence, &anchor, loop);
-    if (!anchor.at.count || distinct_names(sequence, anchor.usual, anchor.period) < FEWEST_KERNELS_IN_A_STEP)
+    if (!anchor.at.count ||
+        distinct_names(sequence, anchor.usual, anchor.period) < FEWEST_KERNELS_IN_A_STEP)
         loop_from_syncs(sequence, loop);
     if (loop->edges.count < 3)
         loop->edges.count = 0;

@@ -16,7 +16,7 @@ struct range {
 
 struct family {
     VEC(struct range) ranges;
-    bool named; /* it calls itself a step */
+    bool named;   /* it calls itself a step */
     double share; /* of the launches from its first range on */
 };
 
@@ -32,7 +32,8 @@ static bool word_in(const char *word, size_t length, const char *const *words, s
 static size_t pattern_of(const char *name, char *pattern, bool *named)
 {
     static const char *const step_words[] = {"step", "iter", "iteration", "batch", "profilerstep"};
-    static const char *const pass_words[] = {"warmup", "warm", "up", "measure", "measured", "timed"};
+    static const char *const pass_words[] = {"warmup",  "warm",     "up",
+                                             "measure", "measured", "timed"};
     size_t used = 0;
     bool is_method = strchr(name, '.') || strstr(name, "::"); /* such as Optimizer.step */
 
@@ -42,7 +43,8 @@ static size_t pattern_of(const char *name, char *pattern, bool *named)
         while (isalpha((unsigned char)name[length]) || (name[length] & 0x80))
             length++;
         if (word_in(name, length, step_words, ARRAY_LENGTH(step_words))) {
-            bool numbered = strpbrk(name + length, "0123456789") && !isalpha((unsigned char)name[length + (name[length] != 0)]);
+            bool numbered = strpbrk(name + length, "0123456789") &&
+                            !isalpha((unsigned char)name[length + (name[length] != 0)]);
             *named |= !is_method && (numbered || !name[length]);
         } else if (length && !word_in(name, length, pass_words, ARRAY_LENGTH(pass_words))) {
             size_t kept = length < LONGEST_PATTERN - used ? length : LONGEST_PATTERN - used;
@@ -75,8 +77,11 @@ static void measure_share(const struct scene *scene, struct family *family)
     size_t inside = 0, first = vec_first_from(&scene->launches, family->ranges.items[0].start_ns);
 
     vec_for_each (range, &family->ranges)
-        inside += vec_first_from(&scene->launches, range->end_ns) - vec_first_from(&scene->launches, range->start_ns);
-    family->share = first < scene->launches.count ? (double)inside / (double)(scene->launches.count - first) : 0;
+        inside += vec_first_from(&scene->launches, range->end_ns) -
+                  vec_first_from(&scene->launches, range->start_ns);
+    family->share = first < scene->launches.count
+                        ? (double)inside / (double)(scene->launches.count - first)
+                        : 0;
 }
 
 static bool is_plausible(const struct scene *scene, const struct family *family)
@@ -121,15 +126,18 @@ void steps_from_ranges(const struct scene *scene, const char *prefix)
         vec_for_each (span, &thread->spans) {
             char pattern[LONGEST_PATTERN + 1];
             bool named = true;
-            if (span->kind != SPAN_NVTX || !DURATION(span) || (prefix && !text_starts_with(span->name, prefix)))
+            if (span->kind != SPAN_NVTX || !DURATION(span) ||
+                (prefix && !text_starts_with(span->name, prefix)))
                 continue;
-            uint32_t id = intern_add(&patterns, pattern, prefix ? 0 : pattern_of(span->name, pattern, &named), NULL);
+            uint32_t id = intern_add(&patterns, pattern,
+                                     prefix ? 0 : pattern_of(span->name, pattern, &named), NULL);
             if (*span->detail && !named) /* libraries mark their calls in domains of their own */
                 continue;
             while (families.count < id)
                 vec_push(&families, (struct family){0});
             families.items[id - 1].named |= named;
-            vec_push(&families.items[id - 1].ranges, (struct range){span->start_ns, span->end_ns, span, thread});
+            vec_push(&families.items[id - 1].ranges,
+                     (struct range){span->start_ns, span->end_ns, span, thread});
         }
     }
     vec_for_each (family, &families) {

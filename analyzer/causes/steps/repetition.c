@@ -33,12 +33,14 @@ static struct interval gap_before(const struct run *run, size_t token)
     const struct process *process = run->landmarks.scene->process;
 
     return (struct interval){token ? launched_by(launch_of(run, token - 1)) : process->start_ns,
-                             token < run->sequence.count ? launch_of(run, token)->time_ns : process->end_ns};
+                             token < run->sequence.count ? launch_of(run, token)->time_ns
+                                                         : process->end_ns};
 }
 
 static size_t waits_within(const struct run *run, int64_t after_ns, int64_t until_ns)
 {
-    size_t first = vec_first_from(&run->landmarks.waits, after_ns + 1), end = vec_first_from(&run->landmarks.waits, until_ns + 1);
+    size_t first = vec_first_from(&run->landmarks.waits, after_ns + 1),
+           end = vec_first_from(&run->landmarks.waits, until_ns + 1);
 
     return end > first ? end - first : 0;
 }
@@ -55,18 +57,23 @@ static void read_sequence(struct run *run)
         if (!shape->is_kernel || intervals_contain(&run->landmarks.one_offs, launch->time_ns))
             continue;
         /* Without its launch, a kernel's place among the others is unknown. */
-        if (!launch->op->launch && scene->explanation->driver && scene->explanation->driver->calls.count)
+        if (!launch->op->launch && scene->explanation->driver &&
+            scene->explanation->driver->calls.count)
             continue;
-        vec_push(&run->sequence, (struct token){intern_add(&names, &shape->name, sizeof(shape->name), NULL),
-                                                waits_within(run, since_ns, launch->time_ns) > 0,
-                                                process_detail(process, since_ns, launch->time_ns) != DETAIL_FULL});
+        vec_push(&run->sequence,
+                 (struct token){intern_add(&names, &shape->name, sizeof(shape->name), NULL),
+                                waits_within(run, since_ns, launch->time_ns) > 0,
+                                process_detail(process, since_ns, launch->time_ns) != DETAIL_FULL});
         vec_push(&run->launches, (uint32_t)(launch - scene->launches.items));
         since_ns = launched_by(launch);
     }
     run->sequence.names = names.entries.count;
     run->sequence.ends_in_sync = waits_within(run, since_ns, process->end_ns) > 0;
-    run->sequence.cut_short = !process->complete || process_detail(process, since_ns, min64(since_ns + SECONDS, process->end_ns)) != DETAIL_FULL ||
-                              strcmp(scene->explanation->timeline->source, "coldspot") != 0;
+    run->sequence.cut_short =
+        !process->complete ||
+        process_detail(process, since_ns, min64(since_ns + SECONDS, process->end_ns)) !=
+            DETAIL_FULL ||
+        strcmp(scene->explanation->timeline->source, "coldspot") != 0;
     intern_free(&names);
 }
 
@@ -74,7 +81,8 @@ static int64_t launches_counted_by(const struct process *process, int64_t time_n
 {
     size_t next = vec_first_from(&process->launch_counts, time_ns + 1);
 
-    return next ? process->launch_counts.items[next - 1].launches : process->launch_counts.items[0].launches;
+    return next ? process->launch_counts.items[next - 1].launches
+                : process->launch_counts.items[0].launches;
 }
 
 static size_t launch_calls_within(const struct process *process, struct interval window)
@@ -100,12 +108,17 @@ static int64_t split_by_launch_count(struct run *run, struct interval window)
 
     int64_t base = launches_counted_by(process, edge), target = per_step;
     vec_for_starting (count, &process->launch_counts, &window) {
-        if (!before.launches && count->launches == base) /* what was recorded before counting began */
-            base -= (int64_t)launch_calls_within(process, (struct interval){window.start_ns, count->time_ns});
+        if (!before.launches &&
+            count->launches == base) /* what was recorded before counting began */
+            base -= (int64_t)launch_calls_within(
+                process, (struct interval){window.start_ns, count->time_ns});
         struct launch_count now = {count->time_ns, count->launches - base};
-        for (; target <= now.launches && now.launches - before.launches < INT32_MAX; target += per_step) {
-            double share = (double)(target - before.launches) / (double)(now.launches - before.launches);
-            int64_t next = before.time_ns + (int64_t)(share * (double)(now.time_ns - before.time_ns));
+        for (; target <= now.launches && now.launches - before.launches < INT32_MAX;
+             target += per_step) {
+            double share =
+                (double)(target - before.launches) / (double)(now.launches - before.launches);
+            int64_t next =
+                before.time_ns + (int64_t)(share * (double)(now.time_ns - before.time_ns));
             steps_add(explanation, edge, next, "");
             edge = next;
         }
@@ -142,7 +155,8 @@ static void learn_usual_step(struct run *run, const int64_t *times)
         if (process_detail(process, times[i], times[i + 1]) != DETAIL_FULL)
             continue;
         vec_push(&waits, waits_within(run, times[i], times[i + 1]));
-        vec_push(&launches, launch_calls_within(process, (struct interval){times[i], times[i + 1]}));
+        vec_push(&launches,
+                 launch_calls_within(process, (struct interval){times[i], times[i + 1]}));
     }
     run->waits_per_step = median64(waits.items, waits.count);
     run->launches_per_step = median64(launches.items, launches.count);
@@ -157,7 +171,8 @@ static int64_t *edge_times(const struct run *run)
     size_t synced = 0;
 
     for (size_t i = 1; i + 1 < count; i++)
-        synced += edge_in_gap(&run->landmarks, gap_before(run, edges[i])) > gap_before(run, edges[i]).start_ns;
+        synced += edge_in_gap(&run->landmarks, gap_before(run, edges[i])) >
+                  gap_before(run, edges[i]).start_ns;
     /* An occasional sync, such as the one after the loop, is not what ends a step. */
     bool ends_in_wait = synced * 2 > count - 2;
     for (size_t i = 1; i + 1 < count; i++)
@@ -229,7 +244,11 @@ static void add_steps_from_syncs(struct run *run)
 
         /* The first group is a step of its own if it follows no sync at all. */
         bool from_start = first < size && first + 1 == size;
-        int64_t start_ns = from_start ? edge_before_loop(&run->landmarks, waits[0].end_ns - 1, (struct interval){waits[first].end_ns, waits[first].end_ns}) : waits[first].end_ns;
+        int64_t start_ns =
+            from_start
+                ? edge_before_loop(&run->landmarks, waits[0].end_ns - 1,
+                                   (struct interval){waits[first].end_ns, waits[first].end_ns})
+                : waits[first].end_ns;
         run->waits_per_step = size;
         split_silence(run, (struct interval){start_ns, process->end_ns});
         return;
@@ -245,7 +264,8 @@ void steps_from_repetition(const struct scene *scene)
     loop_find(&run.sequence, &run.loop);
     if (run.loop.edges.count)
         add_steps(&run);
-    else if (process_detail(scene->process, scene->process->start_ns, scene->process->end_ns) == DETAIL_WATCH)
+    else if (process_detail(scene->process, scene->process->start_ns, scene->process->end_ns) ==
+             DETAIL_WATCH)
         add_steps_from_syncs(&run);
     vec_free(&run.loop.edges);
     vec_free(&run.sequence);

@@ -3,10 +3,13 @@
 void steps_add(struct explanation *explanation, int64_t start_ns, int64_t end_ns, const char *name)
 {
     const struct process *process = explanation->process;
-    int64_t earliest = explanation->steps.count ? vec_last(&explanation->steps)->end_ns : process->start_ns;
-    struct step step = {max64(start_ns, earliest), min64(end_ns, process->end_ns), explanation->steps.count, name};
+    int64_t earliest =
+        explanation->steps.count ? vec_last(&explanation->steps)->end_ns : process->start_ns;
+    struct step step = {max64(start_ns, earliest), min64(end_ns, process->end_ns),
+                        explanation->steps.count, name};
 
-    step.unrecorded_ns = max64(0, process->start_ns - start_ns) + max64(0, end_ns - process->end_ns);
+    step.unrecorded_ns =
+        max64(0, process->start_ns - start_ns) + max64(0, end_ns - process->end_ns);
     if (DURATION(&step) > 0)
         vec_push(&explanation->steps, step);
 }
@@ -46,7 +49,8 @@ void steps_find(const struct scene *scene, const char *prefix)
     if (!explanation->steps.count)
         explanation->steps_from = "";
 
-    int64_t end_ns = explanation->steps.count ? explanation->steps.items[0].start_ns : process->end_ns;
+    int64_t end_ns =
+        explanation->steps.count ? explanation->steps.items[0].start_ns : process->end_ns;
     explanation->startup = (struct step){process->start_ns, end_ns, STEP_STARTUP, ""};
     measure(scene, &explanation->startup);
     vec_for_each (step, &explanation->steps)

@@ -1,0 +1,83 @@
+#include "commands/attribution.h"
+
+#include "base/error.h"
+
+struct inserts {
+    sqlite3_stmt *step, *cause;
+};
+
+static int run(sqlite3_stmt *statement)
+{
+    sqlite3_step(statement);
+    return sqlite3_reset(statement);
+}
+
+static int insert_step(const struct inserts *inserts, const struct process *process,
+                       const struct step *step)
+{
+    sqlite3_clear_bindings(inserts->step);
+    sqlite3_bind_int64(inserts->step, 1, process->id);
+    sqlite3_bind_int64(inserts->step, 2, step->index);
+    sqlite3_bind_text(inserts->step, 3, *step->name ? step->name : NULL, -1, SQLITE_STATIC);
+    sqlite3_bind_int64(inserts->step, 4, step->start_ns);
+    sqlite3_bind_int64(inserts->step, 5, step->end_ns);
+    if (step->detail == DETAIL_FULL) {
+        sqlite3_bind_int64(inserts->step, 6, step->gpu_busy_ns);
+        sqlite3_bind_int64(inserts->step, 7, step->kernels);
+    }
+    sqlite3_bind_text(inserts->step, 8, detail_level_names[step->detail], -1, SQLITE_STATIC);
+
+    int rc = run(inserts->step);
+    for (int cause = 0; rc == SQLITE_OK && cause < CAUSE_COUNT; cause++) {
+        if (!step->causes[cause])
+            continue;
+        sqlite3_bind_int64(inserts->cause, 1, process->id);
+        sqlite3_bind_int64(inserts->cause, 2, step->index);
+        sqlite3_bind_text(inserts->cause, 3, cause_names[cause], -1, SQLITE_STATIC);
+        sqlite3_bind_int64(inserts->cause, 4, step->causes[cause]);
+        rc = run(inserts->cause);
+    }
+    return rc;
+}
+
+static int insert_all(const struct inserts *inserts, const struct analysis *analysis)
+{
+    int rc = SQLITE_OK;
+
+    vec_for_each (explanation, &analysis->processes) {
+        rc = rc ? rc : insert_step(inserts, explanation->process, &explanation->startup);
+        vec_for_each (step, &explanation->steps)
+            rc = rc ? rc : insert_step(inserts, explanation->process, step);
+    }
+    return rc;
+}
+
+int attribution_store(struct input *input)
+{
+    struct inserts inserts = {0};
+    sqlite3 *db = input->db;
+
+    if (input_analyse(input, NULL))
+        return -1;
+
+    int rc =
+        sqlite3_exec(db, "BEGIN; DELETE FROM step_causes; DELETE FROM steps", NULL, NULL, NULL);
+    if (!rc)
+        rc = sqlite3_prepare_v2(
+            db, "INSERT INTO steps VALUES (?1, ?2, ?3, ?4, ?5, ?5 - ?4, ?6, ?7, ?8)", -1,
+            &inserts.step, NULL);
+    if (!rc)
+        rc = sqlite3_prepare_v2(db, "INSERT INTO step_causes VALUES (?, ?, ?, ?)", -1,
+                                &inserts.cause, NULL);
+    if (!rc)
+        rc = insert_all(&inserts, input->analysis);
+    if (!rc)
+        rc = sqlite3_exec(db, "COMMIT", NULL, NULL, NULL);
+    if (rc) {
+        rc = error_set("%s: cannot store the steps: %s", input->path, sqlite3_errmsg(db));
+        sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+    }
+    sqlite3_finalize(inserts.step);
+    sqlite3_finalize(inserts.cause);
+    return rc;
+}

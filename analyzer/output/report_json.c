@@ -1,0 +1,237 @@
+/* The JSON report. docs/report.md lists its keys, which keep their meaning from release to release.
+ */
+#include "output/report.h"
+
+static void put_causes(struct json *json, const char *key, const int64_t causes[CAUSE_COUNT])
+{
+    json_begin_object(json, key);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        if (causes[cause])
+            json_integer(json, cause_names[cause], causes[cause]);
+    json_end_object(json);
+}
+
+static void put_text_or_null(struct json *json, const char *key, const char *text)
+{
+    json_string(json, key, text && *text ? text : NULL);
+}
+
+static void put_integer_if(struct json *json, const char *key, int64_t value, bool known)
+{
+    if (known)
+        json_integer(json, key, value);
+    else
+        json_null(json, key);
+}
+
+static void put_step_members(struct json *json, const struct step *step)
+{
+    json_integer(json, "start_ns", step->start_ns);
+    json_integer(json, "wall_ns", DURATION(step));
+    put_causes(json, "causes", step->causes);
+    json_string(json, "detail", detail_level_names[step->detail]);
+    put_integer_if(json, "gpu_busy_ns", step->gpu_busy_ns, step->detail == DETAIL_FULL);
+    put_integer_if(json, "kernels", step->kernels, step->detail == DETAIL_FULL);
+    json_integer(json, "peak_device_bytes", step->peak_device_bytes);
+}
+
+static void put_steps(struct json *json, const struct explanation *explanation)
+{
+    put_text_or_null(json, "steps_from", explanation->steps_from);
+    put_integer_if(json, "focus_step", explanation->focus ? explanation->focus->index : 0,
+                   explanation->focus);
+    json_begin_array(json, "steps");
+    vec_for_each (step, &explanation->steps) {
+        json_begin_object(json, NULL);
+        json_integer(json, "index", step->index);
+        put_text_or_null(json, "name", step->name);
+        json_bool(json, "slow", step->slow);
+        put_step_members(json, step);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_steady(struct json *json, const struct steady *steady)
+{
+    bool known = steady->bound != BOUND_UNKNOWN;
+
+    if (!steady->step_count) {
+        json_null(json, "steady");
+        return;
+    }
+    json_begin_object(json, "steady");
+    json_integer(json, "wall_ns", steady->wall_ns);
+    json_integer(json, "spread_ns", steady->spread_ns);
+    json_integer(json, "steps", (int64_t)steady->step_count);
+    if (known)
+        json_decimal(json, "gpu_busy", steady->gpu_busy, 3);
+    else
+        json_null(json, "gpu_busy");
+    json_string(json, "bound", known ? bound_names[steady->bound] : NULL);
+    put_causes(json, "causes", steady->causes);
+    put_integer_if(json, "kernels", steady->kernels, known);
+    json_integer(json, "peak_device_bytes", steady->peak_device_bytes);
+    json_end_object(json);
+}
+
+static void put_findings(struct json *json, const char *key, const struct findings *findings)
+{
+    json_begin_array(json, key);
+    vec_for_each (finding, findings) {
+        json_begin_object(json, NULL);
+        json_string(json, "cause", cause_names[finding->cause]);
+        json_integer(json, "ns", finding->ns);
+        json_string(json, "recurs", recurrence_names[finding->recurs]);
+        json_integer(json, "step", finding->step);
+        json_begin_array(json, "steps");
+        vec_for_each (index, &finding->steps)
+            json_integer(json, NULL, *index);
+        json_end_array(json);
+        put_causes(json, "parts", finding->parts);
+        json_string(json, "evidence", finding->evidence);
+        put_text_or_null(json, "site", finding->site);
+        json_bool(json, "inferred", finding->inferred);
+        json_string(json, "remedy", finding->remedy ? finding->remedy->action : "");
+        json_integer(json, "saving_ns", finding->saving_ns);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_remedies(struct json *json, const struct explanation *explanation)
+{
+    json_begin_array(json, "remedies");
+    vec_for_each (remedy, &explanation->remedies) {
+        json_begin_object(json, NULL);
+        json_string(json, "id", remedy->id);
+        json_string(json, "action", remedy->action);
+        json_string(json, "cause", cause_names[remedy->cause]);
+        json_string(json, "effect", remedy->effect == REMEDY_REMOVES ? "removes" : "moves");
+        json_integer(json, "saving_ns", remedy->saving_ns);
+        json_integer(json, "moved_ns", remedy->moved_ns);
+        json_bool(json, "overlaps", remedy->overlaps);
+        json_string(json, "caveat", remedy->caveat);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_candidate(struct json *json, const char *key, const struct search *search,
+                          size_t index)
+{
+    if (index >= search->candidates.count) {
+        json_null(json, key);
+        return;
+    }
+    json_begin_object(json, key);
+    json_string(json, "name", search->candidates.items[index].name);
+    json_integer(json, "run_ns", search->candidates.items[index].run_ns);
+    json_end_object(json);
+}
+
+static void put_searches(struct json *json, const struct explanation *explanation)
+{
+    json_begin_array(json, "searches");
+    vec_for_each (search, &explanation->searches) {
+        json_begin_object(json, NULL);
+        json_string(json, "tuner", search->tuner);
+        put_text_or_null(json, "shape", search->shape);
+        put_text_or_null(json, "site", search->site);
+        json_integer(json, "start_ns", search->start_ns);
+        json_integer(json, "wall_ns", DURATION(search));
+        json_integer(json, "candidates", (int64_t)search->candidates.count);
+        put_candidate(json, "winner", search, search->winner);
+        put_candidate(json, "slowest", search, search->slowest);
+        json_integer(json, "build_ns", search->build_ns);
+        json_integer(json, "compile_ns", search->compile_ns);
+        json_integer(json, "load_ns", search->load_ns);
+        json_integer(json, "timing_ns", search->timing_ns);
+        json_integer(json, "peak_device_bytes", search->peak_device_bytes);
+        json_bool(json, "inferred", search->inferred);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_process(struct json *json, const struct process *process)
+{
+    json_begin_object(json, "process");
+    json_integer(json, "pid", process->pid);
+    json_string(json, "name", process->name);
+    put_text_or_null(json, "host", process->host);
+    put_integer_if(json, "rank", process->rank, process->rank >= 0);
+    json_begin_array(json, "detail");
+    vec_for_each (stretch, &process->stretches) {
+        json_begin_object(json, NULL);
+        json_integer(json, "start_ns", stretch->start_ns);
+        json_integer(json, "end_ns", stretch->end_ns);
+        json_string(json, "level", detail_level_names[stretch->level]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void report_json_process(struct json *json, const struct explanation *explanation)
+{
+    put_process(json, explanation->process);
+    json_begin_object(json, "startup");
+    put_step_members(json, &explanation->startup);
+    put_findings(json, "findings", &explanation->startup_findings);
+    json_end_object(json);
+    put_steps(json, explanation);
+    put_steady(json, &explanation->steady);
+    put_findings(json, "findings", &explanation->findings);
+    put_remedies(json, explanation);
+    put_searches(json, explanation);
+    json_begin_array(json, "advice");
+    vec_for_each (advice, &explanation->advice) {
+        json_begin_object(json, NULL);
+        json_string(json, "id", advice->id);
+        json_string(json, "text", advice->text);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_trace(struct json *json, const struct timeline *timeline)
+{
+    json_begin_object(json, "trace");
+    json_bool(json, "complete", timeline_is_complete(timeline));
+    json_integer(json, "dropped", timeline_lost_records(timeline));
+    json_integer(json, "kernels", timeline->kernel_count);
+    json_integer(json, "api_calls", timeline->call_count);
+    json_string(json, "source", timeline->source);
+    json_begin_array(json, "notices");
+    vec_for_each (notice, &timeline->notices) {
+        json_begin_object(json, NULL);
+        json_string(json, "code", notice_code_names[notice->code]);
+        json_string(json, "message", notice->message);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+void report_json(FILE *out, const struct analysis *analysis)
+{
+    static const struct process nobody = {.name = "", .rank = -1};
+    static const struct explanation nothing = {.process = &nobody};
+    struct json *json = json_open(out, JSON_INDENTED);
+
+    json_begin_object(json, NULL);
+    put_trace(json, analysis->timeline);
+    report_json_process(json, analysis->slowest ? analysis->slowest : &nothing);
+    if (analysis->processes.count > 1) {
+        json_begin_array(json, "processes");
+        vec_for_each (explanation, &analysis->processes) {
+            json_begin_object(json, NULL);
+            report_json_process(json, explanation);
+            json_end_object(json);
+        }
+        json_end_array(json);
+    }
+    json_end_object(json);
+    json_close(json);
+}

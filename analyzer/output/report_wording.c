@@ -1,0 +1,130 @@
+#include "base/text.h"
+#include "output/report.h"
+
+#include <string.h>
+
+char *report_step_sentence(const struct explanation *explanation, const struct step *step)
+{
+    int64_t excess_ns = max64(DURATION(step) - explanation->steady.wall_ns, 1);
+    int64_t explained_ns = max64(excess_ns - step->causes[CAUSE_UNEXPLAINED], 0);
+
+    return xasprintf(
+        "Step %s took %s; a steady step takes %s. %d%% of the difference is explained.",
+        text_count(step->index).text, text_duration(DURATION(step)).text,
+        text_duration(explanation->steady.wall_ns).text,
+        (int)(100.0 * (double)explained_ns / (double)excess_ns));
+}
+
+static char *headline_without_steps(const struct explanation *explanation)
+{
+    const struct step *run = &explanation->startup;
+    int64_t named_ns = 0;
+
+    vec_for_each (finding, &explanation->findings)
+        named_ns += cause_is_named(finding->cause) ? finding->ns : 0;
+    if (!named_ns)
+        return xasprintf("No repeating steps were found, and no start-up cost in the %s recorded.",
+                         text_duration(DURATION(run)).text);
+    return xasprintf(
+        "No repeating steps were found. Of the %s recorded, %s went to the causes below.",
+        text_duration(DURATION(run)).text, text_duration(named_ns).text);
+}
+
+char *report_headline(const struct explanation *explanation)
+{
+    const struct steady *steady = &explanation->steady;
+
+    if (!explanation->steps.count)
+        return headline_without_steps(explanation);
+    if (explanation->focus)
+        return report_step_sentence(explanation, explanation->focus);
+    if (!steady->step_count)
+        return xasprintf(
+            "There is only one step, of %s, so there is no steady step to compare it with.",
+            text_duration(DURATION(explanation->steps.items)).text);
+
+    char *text = xasprintf("No step stands out: %s steps of about %s.",
+                           text_count((int64_t)explanation->steps.count).text,
+                           text_duration(steady->wall_ns).text);
+    if (explanation->findings.count)
+        text_append(&text, " But every step pays for %s.",
+                    cause_names[explanation->findings.items[0].cause]);
+    return text;
+}
+
+char *report_steady_sentence(const struct explanation *explanation)
+{
+    static const char *const verdicts[] = {[BOUND_CPU] = "CPU-bound",
+                                           [BOUND_GPU] = "GPU-bound",
+                                           [BOUND_MIXED] = "bound by both CPU and GPU"};
+    const struct steady *steady = &explanation->steady;
+
+    if (!steady->step_count || steady->bound == BOUND_UNKNOWN)
+        return NULL;
+    return xasprintf("Steady steps are %s: the GPU is busy %.0f%% of the time.",
+                     verdicts[steady->bound], 100 * steady->gpu_busy);
+}
+
+char *report_remedy_effect(const struct remedy *remedy)
+{
+    char *text = remedy->effect == REMEDY_REMOVES
+                     ? xasprintf("saves about %s", text_duration(remedy->saving_ns).text)
+                     : xasprintf("only moves %s to start-up", text_duration(remedy->moved_ns).text);
+
+    if (remedy->overlaps && remedy->effect == REMEDY_REMOVES)
+        text_append(&text, " (overlaps the above)");
+    if (remedy->caveat)
+        text_append(&text, "; %s", remedy->caveat);
+    return text;
+}
+
+char *report_incompleteness(const struct timeline *timeline)
+{
+    int64_t lost = timeline_lost_records(timeline);
+    char *text = NULL;
+
+    if (timeline_is_complete(timeline))
+        return NULL;
+    text_append(&text, "The trace is incomplete.");
+    vec_for_each (process, &timeline->processes) {
+        if (process_is_cut_short(process)) {
+            text_append(&text,
+                        " Process %lld has no clean end (it was killed, or still runs); its "
+                        "records reach %s into its life.",
+                        (long long)process->pid, text_duration(DURATION(process)).text);
+            break;
+        }
+    }
+    if (lost)
+        text_append(&text, " %s record%s lost.", text_count(lost).text,
+                    lost == 1 ? " was" : "s were");
+    return text;
+}
+
+char *report_detail_sentence(const struct explanation *explanation)
+{
+    enum {
+        MOST_STRETCHES = 6
+    };
+    const struct process *process = explanation->process;
+    char *text = NULL;
+
+    if (process_detail(process, process->start_ns, process->end_ns) == DETAIL_FULL)
+        return NULL;
+    for (size_t i = 0; i < process->stretches.count && i < MOST_STRETCHES; i++) {
+        const struct stretch *stretch = &process->stretches.items[i];
+        size_t step = vec_first_reaching(&explanation->steps, stretch->start_ns);
+        text_append(&text, "%s%s", i ? ", " : "Detail: ", detail_level_names[stretch->level]);
+        if (i && step < explanation->steps.count &&
+            stretch->start_ns >= explanation->startup.end_ns)
+            text_append(&text, " from step %s", text_count((int64_t)step).text);
+        else if (i)
+            text_append(&text, " from %s",
+                        text_duration(stretch->start_ns - process->start_ns).text);
+    }
+    if (process->stretches.count > MOST_STRETCHES)
+        text_append(&text, ", and %s more changes",
+                    text_count((int64_t)process->stretches.count - MOST_STRETCHES).text);
+    text_append(&text, ".");
+    return text;
+}
