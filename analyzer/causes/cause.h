@@ -3,6 +3,7 @@
 #define COLDSPOT_CAUSES_CAUSE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum cause {
     CAUSE_DRIVER_INIT,
@@ -38,6 +39,17 @@ extern const char *const recurrence_names[RECURRENCE_COUNT];
 static inline bool cause_is_named(enum cause cause)
 {
     return cause < CAUSE_WORK;
+}
+
+/* The cause with the most time in a ledger; the first of equals. */
+static inline enum cause cause_largest(const int64_t causes[CAUSE_COUNT])
+{
+    int largest = 0;
+
+    for (int cause = 1; cause < CAUSE_COUNT; cause++)
+        if (causes[cause] > causes[largest])
+            largest = cause;
+    return (enum cause)largest;
 }
 
 #endif

@@ -1,0 +1,128 @@
+#include "base/json.h"
+#include "output/diff_print.h"
+
+static const char *const side_keys[SIDE_COUNT] = {"a", "b"};
+
+static void write_times(struct json *json, int64_t a_ns, int64_t b_ns)
+{
+    json_integer(json, "a_ns", a_ns);
+    json_integer(json, "b_ns", b_ns);
+    json_integer(json, "change_ns", b_ns - a_ns);
+}
+
+static void write_phase(struct json *json, const char *key, const struct phase_change *phase)
+{
+    const struct ledger *a = &phase->sides[SIDE_A], *b = &phase->sides[SIDE_B];
+
+    if (!phase->comparable) {
+        json_null(json, key);
+        return;
+    }
+    json_begin_object(json, key);
+    write_times(json, a->wall_ns, b->wall_ns);
+    json_integer(json, "noise_ns", phase->noise_ns);
+    json_bool(json, "within_noise", phase->within_noise);
+    json_begin_object(json, "causes");
+    for (int cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (!a->causes[cause] && !b->causes[cause])
+            continue;
+        json_begin_object(json, cause_names[cause]);
+        write_times(json, a->causes[cause], b->causes[cause]);
+        json_end_object(json);
+    }
+    json_end_object(json);
+    json_end_object(json);
+}
+
+static void write_place(struct json *json, const char *key, enum phase phase, enum cause cause)
+{
+    json_begin_object(json, key);
+    json_string(json, "phase", phase_keys[phase]);
+    json_string(json, "cause", cause_names[cause]);
+    json_end_object(json);
+}
+
+static void write_moves(struct json *json, const struct diff *diff)
+{
+    json_begin_array(json, "moved");
+    vec_for_each (move, &diff->moves) {
+        json_begin_object(json, NULL);
+        json_integer(json, "ns", move->ns);
+        write_place(json, "from", move->from_phase, move->from_cause);
+        write_place(json, "to", move->to_phase, move->to_cause);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_break_even(struct json *json, const struct break_even *tuning)
+{
+    if (!tuning->applies) {
+        json_null(json, "break_even");
+        return;
+    }
+    json_begin_object(json, "break_even");
+    json_string(json, "tuned", side_keys[tuning->tuned]);
+    json_integer(json, "cost_ns", tuning->cost_ns);
+    json_integer(json, "gain_ns", tuning->gain_ns);
+    if (tuning->steps < 0)
+        json_null(json, "steps");
+    else
+        json_integer(json, "steps", tuning->steps);
+    json_end_object(json);
+}
+
+static void write_winners(struct json *json, const struct diff *diff)
+{
+    json_begin_array(json, "winners");
+    vec_for_each (change, &diff->winners) {
+        json_begin_object(json, NULL);
+        json_string(json, "tuner", change->sides[SIDE_A]->tuner);
+        json_string(json, "shape", change->sides[SIDE_A]->shape);
+        for (int side = 0; side < SIDE_COUNT; side++) {
+            const struct search *search = change->sides[side];
+
+            json_begin_object(json, side_keys[side]);
+            json_string(json, "name", search->candidates.items[search->winner].name);
+            json_integer(json, "run_ns", search->candidates.items[search->winner].run_ns);
+            json_end_object(json);
+        }
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void write_properties(struct json *json, const struct diff *diff)
+{
+    json_begin_array(json, "properties");
+    vec_for_each (change, &diff->properties) {
+        json_begin_object(json, NULL);
+        json_string(json, "kind", change->kind);
+        json_string(json, "name", change->name);
+        for (int side = 0; side < SIDE_COUNT; side++)
+            json_string(json, side_keys[side], change->values[side]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void diff_print_json(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT])
+{
+    struct json *json = json_open(out, JSON_INDENTED);
+
+    json_begin_object(json, NULL);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        json_string(json, side_keys[side], paths[side]);
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        write_phase(json, phase_keys[phase], &diff->phases[phase]);
+    write_moves(json, diff);
+    write_break_even(json, &diff->break_even);
+    write_winners(json, diff);
+    write_properties(json, diff);
+    json_begin_array(json, "warnings");
+    vec_for_each (warning, &diff->warnings)
+        json_string(json, NULL, *warning);
+    json_end_array(json);
+    json_end_object(json);
+    json_close(json);
+}

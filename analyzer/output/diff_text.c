@@ -1,0 +1,171 @@
+#include "base/text.h"
+#include "output/diff_print.h"
+
+enum {
+    WINNERS_LISTED = 5,
+    MOVES_LISTED = 5,
+    SMALLEST_ROW_PERCENT = 2,
+};
+
+static void print_row(FILE *out, int indent, const char *title, int64_t a_ns, int64_t b_ns)
+{
+    char change[sizeof(struct figure) + 1];
+
+    snprintf(change, sizeof(change), "%s%s", b_ns > a_ns ? "+" : "",
+             text_duration(b_ns - a_ns).text);
+    fprintf(out, "%*s%-*s%10s%10s%11s", indent, "", 20 - indent, title, text_duration(a_ns).text,
+            text_duration(b_ns).text, change);
+}
+
+static void print_headline(FILE *out, const struct diff *diff)
+{
+    int said = 0;
+
+    for (int which = 0; which < PHASE_COUNT; which++) {
+        const struct phase_change *phase = &diff->phases[which];
+
+        if (phase->comparable && !phase->within_noise)
+            fprintf(out, "%s%s take%s %s %s", said++ ? "; " : "In B, ", phase_titles[which],
+                    which == PHASE_LATER_SPIKES ? "" : "s",
+                    text_duration(llabs(phase->change_ns)).text,
+                    phase->change_ns > 0 ? "more" : "less");
+    }
+    fputs(said ? ".\n" : "Every difference in time is within noise.\n", out);
+}
+
+/* Largest change first, leaving out those too small to matter. */
+static void print_causes(FILE *out, const struct phase_change *phase)
+{
+    int64_t sizes[CAUSE_COUNT],
+        least_ns = max64(phase->noise_ns / (phase->within_noise ? 1 : 4), 1);
+
+    least_ns = max64(least_ns, llabs(phase->change_ns) / 100 * SMALLEST_ROW_PERCENT);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        sizes[cause] = llabs(phase_cause_change(phase, cause));
+    for (;;) {
+        enum cause top = cause_largest(sizes);
+
+        if (sizes[top] < least_ns)
+            return;
+        sizes[top] = 0;
+        print_row(out, 4, cause_names[top], phase->sides[SIDE_A].causes[top],
+                  phase->sides[SIDE_B].causes[top]);
+        fputc('\n', out);
+    }
+}
+
+static void print_phases(FILE *out, const struct diff *diff)
+{
+    static const char *const titles[PHASE_COUNT] = {"Start-up", "First step", "Later spikes",
+                                                    "Steady step"};
+
+    fprintf(out, "\n%30s%10s%11s\n", "A", "B", "change");
+    for (int which = 0; which < PHASE_COUNT; which++) {
+        const struct phase_change *phase = &diff->phases[which];
+        const struct ledger *a = &phase->sides[SIDE_A], *b = &phase->sides[SIDE_B];
+
+        if (!a->wall_ns && !b->wall_ns)
+            continue;
+        if (!phase->comparable) {
+            fprintf(out, "  %-18s%10s%10s\n", titles[which],
+                    a->present ? text_duration(a->wall_ns).text : "none",
+                    b->present ? text_duration(b->wall_ns).text : "none");
+            continue;
+        }
+        print_row(out, 2, titles[which], a->wall_ns, b->wall_ns);
+        if (phase->within_noise)
+            fprintf(out, "  within noise (%s)", text_duration(phase->noise_ns).text);
+        fputc('\n', out);
+        print_causes(out, phase);
+    }
+}
+
+static void print_moves(FILE *out, const struct diff *diff)
+{
+    if (diff->moves.count)
+        fputs("\nOnly moved\n", out);
+    for (size_t i = 0; i < diff->moves.count && i < MOVES_LISTED; i++) {
+        const struct move *move = &diff->moves.items[i];
+
+        fprintf(out, "  %9s from %s in %s to %s in %s\n", text_duration(move->ns).text,
+                cause_names[move->from_cause], phase_titles[move->from_phase],
+                cause_names[move->to_cause], phase_titles[move->to_phase]);
+    }
+}
+
+static void print_break_even(FILE *out, const struct break_even *tuning)
+{
+    if (!tuning->applies)
+        return;
+    fprintf(out, "\nTuning in %c costs %s net ", 'A' + tuning->tuned,
+            text_duration(tuning->cost_ns).text);
+    if (tuning->steps < 0)
+        fputs("and never pays for itself: it makes steps no faster, beyond noise.\n", out);
+    else
+        fprintf(out, "and saves %s a step: it pays for itself after %s step%s.\n",
+                text_duration(tuning->gain_ns).text, text_count(tuning->steps).text,
+                text_plural(tuning->steps));
+}
+
+static void print_winners(FILE *out, const struct diff *diff)
+{
+    if (!diff->searches_compared)
+        return;
+    fprintf(out, "\nSearch winners: %zu of %zu changed\n", diff->winners.count,
+            diff->searches_compared);
+    for (size_t i = 0; i < diff->winners.count && i < WINNERS_LISTED; i++) {
+        const struct search *const *searches = diff->winners.items[i].sides;
+
+        fputs("  ", out);
+        text_print(out, *searches[SIDE_A]->shape ? searches[SIDE_A]->shape : "unknown shape");
+        for (int side = 0; side < SIDE_COUNT; side++) {
+            const struct candidate *won = &searches[side]->candidates.items[searches[side]->winner];
+            char name[80];
+
+            snprintf(name, sizeof(name), "%s", won->name);
+            fprintf(out, "\n    %c %9s  ", 'A' + side, text_duration(won->run_ns).text);
+            text_print(out, name);
+        }
+        fputc('\n', out);
+    }
+    if (diff->winners.count > WINNERS_LISTED)
+        fputs("  --json lists them all\n", out);
+}
+
+static void print_properties(FILE *out, const struct diff *diff)
+{
+    if (diff->properties.count)
+        fputs("\nVersions and settings\n", out);
+    vec_for_each (change, &diff->properties) {
+        fprintf(out, "  %-8s", change->kind);
+        text_print(out, change->name);
+        for (int side = 0; side < SIDE_COUNT; side++) {
+            fputs(side == SIDE_A ? ": " : " -> ", out);
+            text_print(out, change->values[side] ? change->values[side] : "(none)");
+        }
+        fputc('\n', out);
+    }
+}
+
+void diff_print_text(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT])
+{
+    for (int side = 0; side < SIDE_COUNT; side++) {
+        fprintf(out, "%c: ", 'A' + side);
+        text_print(out, paths[side]);
+        fputc('\n', out);
+    }
+    fputc('\n', out);
+    print_headline(out, diff);
+    print_phases(out, diff);
+    print_moves(out, diff);
+    print_break_even(out, &diff->break_even);
+    print_winners(out, diff);
+    print_properties(out, diff);
+    if (diff->warnings.count)
+        fputc('\n', out);
+    vec_for_each (warning, &diff->warnings) {
+        fputs("Note: ", out);
+        text_print(out, *warning);
+        fputc('\n', out);
+    }
+}

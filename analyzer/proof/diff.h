@@ -1,0 +1,91 @@
+/* What changed between two runs, A and B. */
+#ifndef COLDSPOT_PROOF_DIFF_H
+#define COLDSPOT_PROOF_DIFF_H
+
+#include "causes/analysis.h"
+
+enum side {
+    SIDE_A,
+    SIDE_B,
+    SIDE_COUNT
+};
+
+enum phase {
+    PHASE_STARTUP,
+    PHASE_FIRST_STEP,
+    PHASE_LATER_SPIKES, /* what slow steps after the first took beyond a steady step */
+    PHASE_STEADY,
+    PHASE_COUNT
+};
+extern const char *const phase_keys[PHASE_COUNT];   /* for JSON */
+extern const char *const phase_titles[PHASE_COUNT]; /* for people */
+
+struct ledger {
+    bool present;
+    int64_t wall_ns;
+    int64_t causes[CAUSE_COUNT];
+};
+
+struct phase_change {
+    struct ledger sides[SIDE_COUNT];
+    bool comparable;   /* both runs have this phase; otherwise the rest is unset */
+    int64_t change_ns; /* B less A */
+    int64_t noise_ns;
+    bool within_noise;
+};
+
+/* Time that both runs spend on the same activity, but in another phase or under another cause. */
+struct move {
+    int64_t ns;
+    enum cause activity;
+    enum phase from_phase, to_phase;
+    enum cause from_cause, to_cause;
+};
+
+struct winner_change {
+    const struct search *sides[SIDE_COUNT];
+};
+
+struct property_change {
+    const char *kind, *name;
+    const char *values[SIDE_COUNT]; /* NULL: absent */
+};
+
+/* Whether tuning pays, when one run searches and the other does not. */
+struct break_even {
+    bool applies;
+    enum side tuned;
+    int64_t cost_ns; /* net of what the untuned run pays as well */
+    int64_t gain_ns; /* in each steady step; 0 if none stands out from the noise */
+    int64_t steps;   /* -1: never */
+};
+
+struct diff {
+    const struct analysis *sides[SIDE_COUNT];
+    struct phase_change phases[PHASE_COUNT];
+    VEC(struct move) moves; /* largest first */
+    VEC(struct winner_change) winners;
+    size_t searches_compared;
+    VEC(struct property_change) properties;
+    struct break_even break_even;
+    VEC(char *) warnings; /* why the comparison may mislead */
+};
+
+/* Compares each analysis's slowest process, which must exist. Both must outlive the diff. */
+void diff_compute(const struct analysis *a, const struct analysis *b, struct diff *diff);
+void diff_free(struct diff *diff);
+
+static inline int64_t phase_cause_change(const struct phase_change *phase, enum cause cause)
+{
+    return phase->sides[SIDE_B].causes[cause] - phase->sides[SIDE_A].causes[cause];
+}
+
+/* How far apart two runs' steady steps can be from the scatter of the steps alone. */
+int64_t steady_noise(const struct steady *a, const struct steady *b);
+
+/* The parts of diff_compute(). */
+void diff_find_moves(struct diff *diff);
+void diff_find_winners(struct diff *diff);
+void diff_find_properties(struct diff *diff);
+
+#endif

@@ -1,0 +1,100 @@
+/* Finds cost that only moved: an activity that shrank in one place and grew in another. */
+#include "base/text.h"
+#include "proof/diff.h"
+
+#include <string.h>
+
+enum {
+    PLACE_COUNT = PHASE_STEADY * CAUSE_COUNT, /* a place is a cause within a one-off phase */
+    LEAST_CHANGE_PERCENT = 20,
+};
+
+/* Time by activity and place. A load inside a search is the activity lazy_loading. */
+struct activities {
+    int64_t ns[CAUSE_COUNT][PLACE_COUNT];
+};
+
+static bool loads_eagerly(const struct explanation *run)
+{
+    const char *mode = process_property(run->process, PROPERTY_ENV, "CUDA_MODULE_LOADING");
+
+    return mode && strcmp(mode, "EAGER") == 0;
+}
+
+static void add_step(struct activities *activities, const struct explanation *run,
+                     const struct step *step, enum phase phase, bool init_is_loading)
+{
+    vec_for_overlapping (segment, &run->segments, step) {
+        enum cause activity = segment->part;
+
+        if (init_is_loading && (activity == CAUSE_DRIVER_INIT || activity == CAUSE_CONTEXT_INIT))
+            activity = CAUSE_LAZY_LOADING;
+        activities->ns[activity][phase * CAUSE_COUNT + segment->cause] += OVERLAP(segment, step);
+    }
+}
+
+static void add_run(struct activities *activities, const struct explanation *run,
+                    bool init_is_loading)
+{
+    add_step(activities, run, &run->startup, PHASE_STARTUP, init_is_loading);
+    vec_for_each (step, &run->steps) {
+        if (step == run->steps.items)
+            add_step(activities, run, step, PHASE_FIRST_STEP, init_is_loading);
+        else if (step->slow)
+            add_step(activities, run, step, PHASE_LATER_SPIKES, init_is_loading);
+    }
+}
+
+/* Pairs the largest fall with the largest rise, until either runs out. */
+static void match_changes(struct diff *diff, enum cause activity, const int64_t *a,
+                          const int64_t *b)
+{
+    int64_t changes[PLACE_COUNT];
+
+    for (int place = 0; place < PLACE_COUNT; place++) {
+        changes[place] = b[place] - a[place];
+        if (llabs(changes[place]) < max64(a[place], b[place]) / 100 * LEAST_CHANGE_PERCENT)
+            changes[place] = 0;
+    }
+    for (;;) {
+        int from = 0, to = 0;
+
+        for (int place = 1; place < PLACE_COUNT; place++) {
+            from = changes[place] < changes[from] ? place : from;
+            to = changes[place] > changes[to] ? place : to;
+        }
+        int64_t ns = min64(-changes[from], changes[to]);
+        if (ns < MILLISECONDS)
+            return;
+        changes[from] += ns;
+        changes[to] -= ns;
+        vec_push(&diff->moves, (struct move){.ns = ns,
+                                             .activity = activity,
+                                             .from_phase = from / CAUSE_COUNT,
+                                             .to_phase = to / CAUSE_COUNT,
+                                             .from_cause = from % CAUSE_COUNT,
+                                             .to_cause = to % CAUSE_COUNT});
+    }
+}
+
+static int move_compare(const void *a, const void *b)
+{
+    return COMPARE(((const struct move *)b)->ns, ((const struct move *)a)->ns);
+}
+
+void diff_find_moves(struct diff *diff)
+{
+    const struct explanation *a = diff->sides[SIDE_A]->slowest, *b = diff->sides[SIDE_B]->slowest;
+    struct activities in_a = {0}, in_b = {0};
+    /* Eager loading happens inside initialisation, and need not leave a record of its own. */
+    bool init_is_loading = loads_eagerly(a) != loads_eagerly(b);
+
+    if (!diff->phases[PHASE_FIRST_STEP].comparable && (a->steps.count || b->steps.count))
+        return;
+    add_run(&in_a, a, init_is_loading);
+    add_run(&in_b, b, init_is_loading);
+    /* One stall is not the same thing as another, so the list stops short of those. */
+    for (int activity = 0; activity < CAUSE_HOST_STALL; activity++)
+        match_changes(diff, activity, in_a.ns[activity], in_b.ns[activity]);
+    vec_sort(&diff->moves, move_compare);
+}
