@@ -1,0 +1,278 @@
+#include "base/error.h"
+#include "base/progress.h"
+#include "commands/caches.h"
+#include "commands/commands.h"
+#include "commands/try_runner.h"
+#include "output/try_print.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char help[] =
+    "Usage: coldspot try [OPTION...] -- COMMAND [ARGUMENT...]\n"
+    "\n"
+    "Runs COMMAND with empty caches, then under each remedy that fits and needs no change of "
+    "code,\n"
+    "and under the best of them together. Prints what each really saves and the lines to paste.\n"
+    "COMMAND runs up to 9 times, without input and with its output hidden. Your caches are never\n"
+    "read or written.\n"
+    "\n"
+    "Options:\n"
+    "      --repeat N     Measure each remedy N times and take medians (default 1)\n"
+    "      --keep FOLDER  Create FOLDER and leave each run's trace, output and caches in it\n"
+    "      --step PREFIX  Take the NVTX ranges that begin with PREFIX as the steps\n"
+    "      --json         Print JSON\n"
+    "  -h, --help         Show this help\n"
+    "\n"
+    "Examples:\n"
+    "  coldspot try -- python train.py --steps 20\n"
+    "  coldspot try --repeat 3 --keep trials -- ./server --once\n";
+
+enum {
+    MOST_EXPERIMENTS = 5,
+    MOST_REPEATS = 99,
+};
+
+struct session {
+    struct runner runner;
+    struct study study;
+    const char *keep;
+    int repeats;
+    bool as_json, wants_help;
+};
+
+static int parse_arguments(int argc, char **argv, struct session *session)
+{
+    static const struct option options[] = {
+        {"repeat", required_argument, NULL, 'r'}, {"keep", required_argument, NULL, 'k'},
+        {"step", required_argument, NULL, 's'},   {"json", no_argument, NULL, 'j'},
+        {"help", no_argument, NULL, 'h'},         {0},
+    };
+    const char *repeats = "1";
+    char *end;
+
+    for (int option; (option = getopt_long(argc, argv, "+:h", options, NULL)) != -1;) {
+        if (option == 'r')
+            repeats = optarg;
+        else if (option == 'k')
+            session->keep = optarg;
+        else if (option == 's')
+            session->runner.step_prefix = optarg;
+        else if (option == 'j')
+            session->as_json = true;
+        else if (option == 'h')
+            session->wants_help = true;
+        else
+            return command_option_error(argv, option);
+    }
+
+    long count = strtol(repeats, &end, 10);
+    if (*end || count < 1 || count > MOST_REPEATS)
+        return command_usage_error(argv[0], "--repeat takes 1 to %d, not '%s'", MOST_REPEATS,
+                                   repeats);
+    if (optind == argc && !session->wants_help)
+        return command_usage_error(argv[0], "give a command to run");
+    session->repeats = (int)count;
+    session->runner.command = argv + optind;
+    return 0;
+}
+
+/* One to look, cold ones before and after each round, and the trials with their combination. */
+static int runs_at_most(const struct session *session, size_t experiments)
+{
+    int trials = (int)experiments + (experiments > 1);
+
+    return experiments ? 2 + session->repeats * (trials + 1) : 1;
+}
+
+static void announce(const struct session *session, const char *title)
+{
+    progress_clear();
+    error_warn("run %d of at most %d: %s", session->runner.runs + 1, session->study.most_runs,
+               title);
+}
+
+/* Without a cold run there is nothing to compare with. */
+static int give_up(const struct session *session, const char *failure)
+{
+    char *output = runner_last_output(&session->runner);
+
+    error_record("%s %s in run %d, with empty caches%s%s", session->runner.command[0], failure,
+                 session->runner.runs, *output ? "; its output ends:\n" : "", output);
+    free(output);
+    return -1;
+}
+
+static void plan_trials(struct session *session, const struct explanation *run)
+{
+    struct study *study = &session->study;
+    struct proposals proposals = experiments_propose(run, &study->caches);
+
+    vec_for_each (proposal, &proposals) {
+        if (study->trials.count == MOST_EXPERIMENTS) {
+            vec_push(&study->untried, xstrdup(proposal->experiment->id));
+            continue;
+        }
+        vec_push(&study->trials, (struct trial){0});
+        vec_push(&vec_last(&study->trials)->proposals, *proposal);
+    }
+    vec_for_each (remedy, &run->remedies)
+        if (!experiments_cover(remedy))
+            vec_push(&study->untried, xstrdup(remedy->action));
+    study->most_runs = runs_at_most(session, study->trials.count);
+    vec_free(&proposals);
+}
+
+/* The first run may read its files from disk, so it is timed only if no other follows. */
+static int look(struct session *session)
+{
+    const struct proposals none = {0};
+    struct input input;
+    char *failure = NULL;
+
+    announce(session, "cold, to see which remedies fit");
+    int rc = runner_run(&session->runner, &none, CACHES_KEPT, &input, &failure);
+    if (!rc && failure)
+        rc = give_up(session, failure);
+    if (!rc) {
+        vec_for_each (notice, &input.timeline->notices)
+            if (notice->code != NOTICE_BLIND_SPOT)
+                error_warn("%s", notice->message);
+        runner_measure_caches(&session->runner, &session->study.caches);
+        plan_trials(session, input.analysis->slowest);
+        if (!session->study.trials.count)
+            trial_add_run(&session->study.cold, input.analysis->slowest);
+    }
+    input_close(&input);
+    free(failure);
+    return rc;
+}
+
+static int measure(struct session *session, struct trial *trial, const struct proposals *proposals,
+                   enum cache_role role)
+{
+    struct input input;
+
+    if (trial->failure)
+        return 0;
+    char *title = trial_title(trial);
+    announce(session, title);
+    free(title);
+
+    int rc = runner_run(&session->runner, proposals, role, &input, &trial->failure);
+    if (!rc && !trial->failure)
+        trial_add_run(trial, input.analysis->slowest);
+    else if (!rc && trial == &session->study.cold)
+        rc = give_up(session, trial->failure);
+    input_close(&input);
+    return rc;
+}
+
+static int fill_caches(struct session *session)
+{
+    struct proposals all = {0};
+
+    vec_for_each (trial, &session->study.trials)
+        vec_push(&all, trial->proposals.items[0]);
+    int rc = measure(session, &session->study.cold, &all, CACHES_FILLED);
+    runner_measure_caches(&session->runner, &session->study.caches);
+    vec_free(&all);
+    return rc;
+}
+
+/* Cold runs surround each round, so that a machine that drifts shows up as noise. */
+static int measure_experiments(struct session *session)
+{
+    struct study *study = &session->study;
+
+    for (int round = 0; round < session->repeats; round++) {
+        vec_for_each (trial, &study->trials)
+            if (measure(session, trial, &trial->proposals, CACHES_KEPT))
+                return -1;
+        if (measure(session, &study->cold, &study->cold.proposals, CACHES_KEPT))
+            return -1;
+    }
+    vec_for_each (trial, &study->trials)
+        trial_judge(trial, &study->cold);
+    return 0;
+}
+
+static int measure_combination(struct session *session)
+{
+    struct study *study = &session->study;
+    struct proposals combined = study_combine(study);
+
+    if (combined.count < 2) {
+        vec_free(&combined);
+        return 0;
+    }
+    vec_push(&study->trials, (struct trial){.proposals = combined});
+    for (int round = 0; round < session->repeats; round++)
+        if (measure(session, vec_last(&study->trials), &combined, CACHES_KEPT))
+            return -1;
+    trial_judge(vec_last(&study->trials), &study->cold);
+    return 0;
+}
+
+static int conduct(struct session *session)
+{
+    struct study *study = &session->study;
+
+    study->most_runs = runs_at_most(session, MOST_EXPERIMENTS);
+    error_warn("this will run %s at most %d times, with private caches", session->runner.command[0],
+               study->most_runs);
+    if (look(session))
+        return -1;
+    if (study->trials.count &&
+        (fill_caches(session) || measure_experiments(session) || measure_combination(session)))
+        return -1;
+    study->runs = session->runner.runs;
+    study_choose(study);
+    return 0;
+}
+
+static int create_folder(struct session *session)
+{
+    session->runner.keep_files = session->keep != NULL;
+    if (!session->keep)
+        return private_folder_create(&session->runner.folder);
+    if (mkdir(session->keep, ACCESSPERMS) == 0)
+        session->runner.folder = realpath(session->keep, NULL);
+    return session->runner.folder
+               ? 0
+               : error_set("cannot create %s: %s", session->keep, strerror(errno));
+}
+
+int command_try(int argc, char **argv)
+{
+    struct session session = {0};
+
+    if (parse_arguments(argc, argv, &session))
+        return -1;
+    if (session.wants_help) {
+        fputs(help, stdout);
+        return EXIT_DONE;
+    }
+    if (create_folder(&session))
+        return -1;
+
+    int rc = conduct(&session);
+    /* Before printing, which a closed pipe would end. */
+    if (!session.keep)
+        private_folder_remove(session.runner.folder);
+    if (!rc) {
+        const struct trial *best = session.study.best;
+        char *exports = best ? proposals_as_exports(&best->proposals) : xstrdup("");
+
+        progress_clear();
+        (session.as_json ? try_print_json : try_print_text)(stdout, &session.study, exports);
+        free(exports);
+    }
+    study_free(&session.study);
+    free(session.runner.folder);
+    if (session.runner.stop_signal)
+        raise(session.runner.stop_signal);
+    return rc;
+}

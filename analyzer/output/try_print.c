@@ -1,0 +1,183 @@
+#include "output/try_print.h"
+
+#include "base/text.h"
+#include "output/table.h"
+
+/* The report predicts single remedies only, since their savings overlap. */
+static const struct proposal *prediction(const struct trial *trial)
+{
+    return trial->proposals.count == 1 && trial->proposals.items->predicted ? trial->proposals.items
+                                                                            : NULL;
+}
+
+static void print_headline(FILE *out, const struct study *study)
+{
+    const struct trial *cold = &study->cold, *best = study->best;
+
+    if (best) {
+        char *title = trial_title(best);
+
+        fprintf(out, "%s saves %s of a %s cold run.\n", title, text_duration(best->saving_ns).text,
+                text_duration(trial_figure(cold, MEASURE_WHOLE)).text);
+        free(title);
+    } else if (study->trials.count) {
+        fputs("No remedy that was tried saves more than noise.\n", out);
+    } else {
+        fputs("No remedy fits this run without a change of code.\n", out);
+    }
+}
+
+static void add_figure(struct table *table, bool known, int64_t ns)
+{
+    table_figure(table, known ? text_duration(ns).text : "-");
+}
+
+static char *describe_verdict(const struct trial *trial)
+{
+    static const char *const words[TRIAL_VERDICT_COUNT] = {"rejected: ", "rejected: a net loss",
+                                                           "within noise", "helps"};
+    char *text = xasprintf("%s%s", words[trial->verdict], trial->failure ? trial->failure : "");
+
+    if (trial->verdict == TRIAL_WITHIN_NOISE)
+        text_append(&text, " (%s)", text_duration(trial->noise_ns).text);
+    if (trial->has_steady && !trial->steady_within_noise)
+        text_append(&text, "; steady steps %s", trial->steady_change_ns > 0 ? "slower" : "faster");
+    return text;
+}
+
+static void add_row(struct table *table, const struct trial *trial)
+{
+    static const enum measure phases[] = {MEASURE_STARTUP, MEASURE_FIRST_STEP, MEASURE_STEADY_STEP};
+    const struct proposal *predicted = prediction(trial);
+    bool is_cold = !trial->proposals.count;
+    char *title = trial_title(trial), *verdict = describe_verdict(trial);
+
+    table_text(table, trial->proposals.count > 1 ? "combined" : title);
+    for (size_t i = 0; i < ARRAY_LENGTH(phases); i++)
+        add_figure(table, trial_figure(trial, phases[i]), trial_figure(trial, phases[i]));
+    add_figure(table, predicted, predicted ? predicted->predicted_ns : 0);
+    add_figure(table, !is_cold && !trial->failure, trial->saving_ns);
+    table_text(table, is_cold ? "" : verdict);
+    free(title);
+    free(verdict);
+}
+
+static void print_trials(FILE *out, const struct study *study)
+{
+    static const char *const headings[] = {"",          "start-up", "step 0", "steady",
+                                           "predicted", "saved",    ""};
+    struct table *table = table_open(out, TABLE_TEXT);
+
+    for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
+        table_column(table, headings[i]);
+    add_row(table, &study->cold);
+    vec_for_each (trial, &study->trials)
+        add_row(table, trial);
+    table_close(table);
+}
+
+void try_print_text(FILE *out, const struct study *study, const char *exports)
+{
+    print_headline(out, study);
+    fputc('\n', out);
+    print_trials(out, study);
+    if (*exports)
+        fprintf(out, "\nTo get this saving:\n%s", exports);
+    if (study->caches.count)
+        fputs("\nCaches that a cold run fills, for a container image or a volume:\n", out);
+    vec_for_each (cache, &study->caches)
+        fprintf(out, "  %-27s%10s in %s file%s\n", cache->variable, text_bytes(cache->bytes).text,
+                text_count(cache->files).text, text_plural(cache->files));
+    if (study->untried.count)
+        fputs("\nThe report also suggests, not tried here:\n", out);
+    vec_for_each (action, &study->untried) {
+        fputs("  ", out);
+        text_print(out, *action);
+        fputc('\n', out);
+    }
+}
+
+static void write_optional(struct json *json, const char *key, bool known, int64_t ns)
+{
+    if (known)
+        json_integer(json, key, ns);
+    else
+        json_null(json, key);
+}
+
+static void write_figures(struct json *json, const struct trial *trial)
+{
+    static const struct {
+        const char *key;
+        enum measure measure;
+    } figures[] = {
+        {"wall_ns", MEASURE_WHOLE},
+        {"startup_ns", MEASURE_STARTUP},
+        {"first_step_ns", MEASURE_FIRST_STEP},
+        {"steady_ns", MEASURE_STEADY_STEP},
+    };
+
+    for (size_t i = 0; i < ARRAY_LENGTH(figures); i++) {
+        int64_t ns = trial_figure(trial, figures[i].measure);
+
+        write_optional(json, figures[i].key, ns != 0, ns);
+    }
+}
+
+static void write_ids(struct json *json, const char *key, const struct trial *trial)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; trial && i < trial->proposals.count; i++)
+        json_string(json, NULL, trial->proposals.items[i].experiment->id);
+    json_end_array(json);
+}
+
+static void write_trial(struct json *json, const struct trial *trial)
+{
+    const struct proposal *predicted = prediction(trial);
+
+    json_begin_object(json, NULL);
+    write_ids(json, "remedies", trial);
+    json_string(json, "verdict", trial_verdict_names[trial->verdict]);
+    json_string(json, "failure", trial->failure);
+    write_optional(json, "predicted_ns", predicted, predicted ? predicted->predicted_ns : 0);
+    write_optional(json, "saving_ns", !trial->failure, trial->saving_ns);
+    write_optional(json, "noise_ns", !trial->failure, trial->noise_ns);
+    write_figures(json, trial);
+    write_optional(json, "steady_change_ns", trial->has_steady, trial->steady_change_ns);
+    json_bool(json, "steady_changed", trial->has_steady && !trial->steady_within_noise);
+    json_end_object(json);
+}
+
+void try_print_json(FILE *out, const struct study *study, const char *exports)
+{
+    struct json *json = json_open(out, JSON_INDENTED);
+
+    json_begin_object(json, NULL);
+    json_integer(json, "runs", study->runs);
+    json_begin_object(json, "cold");
+    write_figures(json, &study->cold);
+    json_end_object(json);
+    json_begin_array(json, "trials");
+    vec_for_each (trial, &study->trials)
+        write_trial(json, trial);
+    json_end_array(json);
+    write_ids(json, "best", study->best);
+    json_string(json, "exports", exports);
+    json_begin_array(json, "caches");
+    vec_for_each (cache, &study->caches) {
+        json_begin_object(json, NULL);
+        json_string(json, "name", cache->name);
+        json_string(json, "variable", cache->variable);
+        json_integer(json, "files", cache->files);
+        json_integer(json, "bytes", cache->bytes);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "untried");
+    vec_for_each (action, &study->untried)
+        json_string(json, NULL, *action);
+    json_end_array(json);
+    json_end_object(json);
+    json_close(json);
+}
