@@ -24,11 +24,11 @@ static const struct command commands[] = {
 
     {"sql", command_sql, "Query a trace"},
 
-    {"diff", NULL, "Compare two runs, cause by cause"},
+    {"diff", command_diff, "Compare two runs, cause by cause"},
 
-    {"check", NULL, "Fail if a trace is over its limits, for CI"},
+    {"check", command_check, "Fail if a trace is over its limits, for CI"},
 
-    {"try", NULL, "Measure what the remedies really save"},
+    {"try", command_try, "Measure what the remedies really save"},
 
     {"import", NULL, "Convert an Nsight Systems or PyTorch trace"},
 
