@@ -1,0 +1,34 @@
+"""Stands in for a GPU program under `coldspot try`: what it records follows its environment."""
+
+import os
+import sys
+from pathlib import Path
+
+from scripted import Run
+
+behaviours = sys.argv[1:]
+with Path("runs.txt").open("a+") as runs:
+    runs.write("x")
+    number = runs.tell()
+eager = os.environ.get("CUDA_MODULE_LOADING") == "EAGER"
+if "fails" in behaviours or (eager and "fails_if_eager" in behaviours):
+    sys.exit("out of memory")
+print("the program's own output")
+
+run = Run(os.environ["COLDSPOT_SPOOL"].removesuffix(".spool"))
+run.start_up(imports=1000 + 90 * (number % 3))
+if eager:
+    run.span("context_init", 3000).begin()
+elif "loads" in behaviours:
+    run.load(60)
+for compiler, variable, ms in (
+    ("triton", "TRITON_CACHE_DIR", 900),
+    ("cupy", "CUPY_CACHE_DIR", 400),
+):
+    if compiler in behaviours:
+        entry = Path(os.environ[variable]) / "kernel"
+        run.set("cache", compiler, "filled" if entry.exists() else "empty")
+        if not entry.exists() or "ignores_caches" in behaviours:
+            run.compile(ms, compiler)
+            entry.write_bytes(bytes(ms))
+run.steady(ms=15 if eager else 10).end()

@@ -1,0 +1,147 @@
+"""coldspot check, on scripted runs."""
+
+import json
+
+from harness import Case
+from scripted import Run, word
+
+
+class CheckCase(Case):
+    def run_(self, name="t.db", **options):
+        return Run(self.folder / name, **options)
+
+    def expect(self, outcome, reason, *limits):
+        """Checks the exit status and the worst outcome, as text and as JSON."""
+        status = 0 if outcome == "pass" else 1
+        self.assertIn(reason, self.coldspot("check", "t.db", *limits, status=status).stdout)
+        result = json.loads(self.coldspot("check", "--json", "t.db", *limits, status=status).stdout)
+        outcomes = [check["outcome"] for check in result["checks"]]
+        self.assertEqual(max(outcomes, key=["pass", "unknown", "fail"].index), outcome)
+        self.assertEqual(result["passed"], outcome == "pass")
+
+
+class Limits(CheckCase):
+    def test_a_limit_is_the_last_value_that_passes(self):
+        self.run_().start_up(300).compile(200).steady().compile(50).steady().end()
+        self.expect("pass", "start-up took 330 ms", "--max-startup", "0.33s")
+        self.expect("fail", "of it is import", "--max-startup", "329999us")
+        self.expect("pass", "step 0 took 210 ms", "--max-first-step", "210ms")
+        self.expect("fail", "200 ms of it is jit", "--max-first-step", "209ms")
+        self.expect("pass", "jit took 250 ms", "--max", "jit=250ms", "--max", "allocation=0")
+        self.expect("fail", "200 ms of it in step 0", "--max=jit=249ms", "--max-startup=1min")
+
+    def test_a_cause_counts_inside_another(self):
+        self.run_().start_up().search("small", loads=100).steady().end()
+        self.expect("fail", "lazy_loading took 100 ms", "--max", "lazy_loading=50ms")
+
+    def test_every_process_is_judged(self):
+        self.run_(rank=0).start_up().compile(900).steady().end()
+        self.run_(rank=1).start_up().steady(5).elsewhere("cudaMalloc").steady(3).end()
+        self.expect("fail", "rank 1: step 5", "--no-cold-after", "0")
+
+    def test_bad_usage(self):
+        self.run_().start_up().steady().end()
+        for limits, message in (
+            ((), "at least one limit"),
+            (("--max-startup", "5"), "not a duration"),
+            (("--max-startup", "-1s"), "not a duration"),
+            (("--max-startup", "nans"), "not a duration"),
+            (("--max", "jit"), "CAUSE=DURATION"),
+            (("--max", "slowness=1s"), "lazy_loading"),
+            (("--no-cold-after", "1.5"), "not a step"),
+            (("--max-startup", "1s", "--tolerance", "5"), "needs --baseline"),
+            (("--baseline", "t.db", "--tolerance", "lots"), "not a percentage"),
+            (("--baseline", "none.db"), "none.db"),
+        ):
+            with self.subTest(limits):
+                self.assertIn(message, self.coldspot("check", "t.db", *limits, status=2).stderr)
+
+
+class NoColdAfter(CheckCase):
+    def test_each_kind_of_event_fails_and_names_its_step(self):
+        run = self.run_().start_up().compile(200).steady(4)
+        run.compile(30).step().load(1).step().search("small").step().call("cudaMalloc", 1).step()
+        run.steady().end()
+        for reason in (
+            "step 4 took 40.0 ms, with 1 compile (model.py:9)",
+            "step 5 took 11.0 ms, with 1 load",
+            "step 6 took 410 ms, with 1 search",
+            "step 7 took 11.0 ms, with 1 device allocation",
+        ):
+            self.expect("fail", reason, "--no-cold-after", "2")
+        self.expect("fail", "step 7", "--no-cold-after", "6")
+        self.expect("pass", "steps 8 to 15", "--no-cold-after", "7")
+
+    def test_an_event_off_the_critical_path_counts(self):
+        self.run_().start_up().steady(5).elsewhere("cuModuleLoadData").steady().end()
+        self.expect("fail", "step 5", "--no-cold-after", "2")
+
+    def test_taking_from_a_pool_is_warm(self):
+        self.run_().start_up().steady(5).call("cudaMallocAsync", 0.01).steady().end()
+        self.expect("pass", "nothing cold", "--no-cold-after", "2")
+
+    def test_what_follows_the_last_step_is_mentioned(self):
+        self.run_().start_up().steady().load(5).end()
+        self.expect("pass", "not judged: 1 load", "--no-cold-after", "2")
+
+
+class NeverSilently(CheckCase):
+    def test_a_killed_program(self):
+        self.run_().start_up().steady().kill()
+        self.expect("unknown", "incomplete", "--no-cold-after", "2")
+        self.expect("pass", "incomplete", "--no-cold-after", "2", "--allow-incomplete")
+
+    def test_a_program_that_failed(self):
+        self.run_().start_up().steady().end(status=3)
+        self.expect("unknown", "status 3", "--max-first-step", "1s")
+
+    def test_no_steps(self):
+        self.run_().start_up().kernel(5).end()
+        self.expect("unknown", "no steps", "--max-first-step", "1s")
+        self.expect("unknown", "no steps", "--no-cold-after", "0")
+
+    def test_too_few_steps(self):
+        self.run_().start_up().steady(4).end()
+        self.expect("unknown", "ends with step 3", "--no-cold-after", "3")
+
+    def test_a_stretch_without_cuda_records(self):
+        run = self.run_().start_up().steady()
+        run.spool.moment("DETAIL", run.now, word("DETAIL", "off"))
+        run.steady().end()
+        self.expect("unknown", "went unrecorded", "--no-cold-after", "2")
+        self.expect("unknown", "went unrecorded", "--max", "allocation=1s")
+
+    def test_a_program_that_never_reached_the_gpu(self):
+        self.run_(sensors={}).start_up().end()
+        self.expect("unknown", "no CUDA records", "--max-startup", "1min")
+
+    def test_missing_sensors(self):
+        self.run_(sensors={"cupti": "calls"}).start_up().compile(50).steady().end()
+        self.expect("unknown", "does not record kernel loading", "--no-cold-after", "2")
+        self.expect("unknown", "no samples", "--max", "jit=1s")
+        self.expect("fail", "jit took 50", "--max", "jit=10ms")
+        self.expect("unknown", "library calls", "--max", "library_setup=1s")
+        self.expect("pass", "allocation took 0", "--max", "allocation=1s")
+
+
+class Baseline(CheckCase):
+    def setUp(self):
+        super().setUp()
+        self.run_("good.db").start_up().compile(90).steady(16).end()
+
+    def test_tolerance(self):
+        self.run_().start_up().compile(105).steady(16).end()
+        self.expect("pass", "20%", "--baseline", "good.db")
+        self.expect("fail", "jit grew by 15.0 ms", "--baseline", "good.db", "--tolerance", "10%")
+
+    def test_slower_steady_steps(self):
+        self.run_().start_up().steady(ms=13).end()
+        self.expect("fail", "a steady step took 13.0 ms against 10.0 ms", "--baseline", "good.db")
+
+    def test_a_new_spike(self):
+        self.run_().start_up().compile(90).steady().compile(500).steady().end()
+        self.expect("fail", "later spikes", "--baseline", "good.db")
+
+    def test_a_run_that_lost_its_steps(self):
+        self.run_().start_up().kernel(5).end()
+        self.expect("unknown", "missing from the trace", "--baseline", "good.db")
