@@ -9,7 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define READ_BYTES (1 << 20)
+#define READ_BYTES (1 << 20) /* large, since yajl scans an unfinished string anew for each piece \
+                              */
+#define SMALL_FILE_BYTES (1 << 16)
 #define LOOKAHEAD 4096 /* a token is judged only with this much after it in view */
 #define MOST_GROWTH 6  /* a control character becomes \u00XX */
 
@@ -19,6 +21,7 @@
 
 struct json_feed {
     struct utf8_reader reader;
+    size_t read_bytes;
     unsigned char *input, *output;
     const unsigned char *at, *end; /* the input still to be done; a NUL follows it */
     unsigned char *out;
@@ -40,10 +43,12 @@ bool json_feed_recognise(const struct source *source)
 struct json_feed *json_feed_open(struct source *source)
 {
     struct json_feed *feed = xcalloc(1, sizeof(*feed));
+    bool small = !source->gzipped && source->file_size && source->file_size < SMALL_FILE_BYTES;
 
     feed->reader = utf8_reader_for(source);
-    feed->input = xcalloc(READ_BYTES + LOOKAHEAD + 1, 1);
-    feed->output = xcalloc(READ_BYTES + LOOKAHEAD + 1, MOST_GROWTH);
+    feed->read_bytes = small ? SMALL_FILE_BYTES : READ_BYTES;
+    feed->input = xcalloc(feed->read_bytes + LOOKAHEAD + 1, 1);
+    feed->output = xcalloc(feed->read_bytes + LOOKAHEAD + 1, MOST_GROWTH);
     feed->at = feed->end = feed->input;
     return feed;
 }
@@ -205,7 +210,7 @@ static int refill(struct json_feed *feed)
     size_t held = (size_t)(feed->end - feed->at);
 
     memmove(feed->input, feed->at, held);
-    ssize_t count = utf8_read(&feed->reader, feed->input + held, READ_BYTES);
+    ssize_t count = utf8_read(&feed->reader, feed->input + held, feed->read_bytes);
     if (count < 0)
         return -1;
     feed->drained = count == 0;

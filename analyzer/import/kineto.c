@@ -282,7 +282,7 @@ static void write_facts(struct conversion *conversion, bool sees_loads)
     if (bounded(epoch_ns, LATEST_TIME_NS) > EARLIEST_UNIX_TIME_NS)
         writer_set_meta_integer(writer, "epoch_ns", epoch_ns);
     if (trace->driver_version)
-        writer_set_property(writer, process_id, PROPERTY_VERSION, "driver",
+        writer_set_property(writer, process_id, PROPERTY_VERSION, "driver_api",
                             kineto_trace_text(trace, trace->driver_version));
     if (trace->cupti_version)
         writer_set_property(writer, process_id, PROPERTY_VERSION, "cupti",
