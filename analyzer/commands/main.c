@@ -30,7 +30,7 @@ static const struct command commands[] = {
 
     {"try", command_try, "Measure what the remedies really save"},
 
-    {"import", NULL, "Convert an Nsight Systems or PyTorch trace"},
+    {"import", command_import, "Convert an Nsight Systems or PyTorch trace"},
 
     {"export", command_export, "Write a trace as JSON for Perfetto"},
 

@@ -1,0 +1,159 @@
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "commands/attribution.h"
+#include "commands/commands.h"
+#include "commands/input.h"
+#include "output/destination.h"
+#include "store/trace.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PAGES_AT_A_TIME 1024
+
+static const char help[] =
+    "Usage: coldspot import FILE -o TRACE [--force]\n"
+    "\n"
+    "Converts a Nsight Systems SQLite export or a PyTorch profiler's JSON trace, plain or\n"
+    "gzipped, into a coldspot trace with its attribution. FILE is never changed. The other\n"
+    "commands also read such files directly, converting them each time.\n"
+    "\n"
+    "Options:\n"
+    "  -o, --output TRACE  The trace to write\n"
+    "      --force         Replace TRACE if it exists\n"
+    "  -h, --help          Show this help\n"
+    "\n"
+    "Examples:\n"
+    "  nsys export --type sqlite --output report1.sqlite report1.nsys-rep\n"
+    "  coldspot import report1.sqlite -o report1.db\n"
+    "  coldspot import rank0.pt.trace.json.gz -o rank0.db\n";
+
+struct import_options {
+    char *file;
+    const char *output;
+    bool force;
+};
+
+static const char *volatile unfinished_file;
+
+static void remove_unfinished_file(int signal_number)
+{
+    const char *path = unfinished_file;
+
+    if (path)
+        unlink(path);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static void remove_if_interrupted(const char *path)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+    unfinished_file = path;
+    for (size_t i = 0; i < ARRAY_LENGTH(signals); i++)
+        if (signal(signals[i], remove_unfinished_file) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+    /* A file size limit should fail a write, which is cleaned up, and not end the process. */
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static int copy_database(sqlite3 *from, sqlite3 *to, const char *name)
+{
+    /* The file is new, and is removed after a failure: it needs no journal. */
+    sqlite3_exec(to, "PRAGMA journal_mode = OFF", NULL, NULL, NULL);
+    sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
+    int status = SQLITE_OK;
+
+    while (backup && (status = sqlite3_backup_step(backup, PAGES_AT_A_TIME)) == SQLITE_OK) {
+        int pages = sqlite3_backup_pagecount(backup);
+        progress_update("Writing", pages - sqlite3_backup_remaining(backup), pages);
+    }
+    if (sqlite3_backup_finish(backup) != SQLITE_OK || status != SQLITE_DONE)
+        return error_set("%s: cannot write it: %s", name,
+                         backup ? sqlite3_errstr(status) : sqlite3_errmsg(to));
+    return 0;
+}
+
+static int write_trace(struct input *input, const struct destination *destination)
+{
+    sqlite3 *db;
+    int rc = trace_open_for_writing(destination->created ? destination->created : destination->path,
+                                    &db);
+
+    if (rc == 0)
+        rc = copy_database(input->db, db, destination->path);
+    sqlite3_close(input->db);
+    input->db = db; /* the input's own may be read-only */
+    if (rc == 0)
+        rc = attribution_store(input);
+    sqlite3_close(db);
+    input->db = NULL;
+    return rc;
+}
+
+static int import(const struct import_options *options)
+{
+    struct destination destination;
+    struct input input = {0};
+    struct stat status;
+
+    if (stat(options->output, &status) == 0 && !S_ISREG(status.st_mode))
+        return error_set("%s: is not a regular file, which a trace must be", options->output);
+    if (stat(options->file, &status) != 0)
+        return error_set("%s: %s", options->file, strerror(errno));
+    if (destination_open(&destination, options->output, options->force, &options->file, 1) < 0)
+        return -1;
+    remove_if_interrupted(destination.created);
+
+    int rc = input_open(&input, options->file);
+    if (rc == 0)
+        rc = write_trace(&input, &destination);
+    unfinished_file = NULL;
+    rc = destination_close(&destination, rc);
+    progress_clear();
+    if (rc == 0) {
+        int64_t kernels = input.timeline->kernel_count, calls = input.timeline->call_count;
+        error_warn("wrote %s: %s kernel%s, %s API call%s", options->output,
+                   text_count(kernels).text, text_plural(kernels), text_count(calls).text,
+                   text_plural(calls));
+    }
+    input_close(&input);
+    return rc;
+}
+
+int command_import(int argc, char **argv)
+{
+    static const struct option long_options[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"force", no_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct import_options options = {0};
+
+    for (int option; (option = getopt_long(argc, argv, ":o:h", long_options, NULL)) != -1;) {
+        if (option == 'o') {
+            options.output = optarg;
+        } else if (option == 'f') {
+            options.force = true;
+        } else if (option == 'h') {
+            fputs(help, stdout);
+            return EXIT_DONE;
+        } else {
+            return command_option_error(argv, option);
+        }
+    }
+    if (argc - optind != 1)
+        return command_usage_error(argv[0], "give one file to import");
+    if (!options.output || !*options.output || strcmp(options.output, "-") == 0)
+        return command_usage_error(argv[0], "name the trace to write with -o TRACE");
+    options.file = argv[optind];
+    return import(&options);
+}
