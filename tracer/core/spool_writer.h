@@ -11,14 +11,20 @@
 
 #include "schema/spool.h"
 
-/* Whether records are being kept. If not, appending only counts a loss. */
+/* Whether this process is being traced. If not, the calls below do nothing. */
 bool spool_is_recording(void);
 
 /* Queues one record, which begins with a filled-in spool_head. */
 void spool_append(const void *record);
 
-/* Queues `count` records that lie end to end in `size` bytes. */
+/*
+ * Queues `count` records that lie end to end in `size` bytes. It may wait briefly for room, so it
+ * is for background threads.
+ */
 void spool_append_batch(const void *records, size_t size, size_t count);
+
+/* Queues a string or a frame, for which room is set aside. Returns false if even that is full. */
+bool spool_append_definition(const void *record);
 
 /* The id of a text; 0 for NULL or "". Ids from before a fork mean nothing in the child. */
 uint32_t spool_intern(const char *text);
@@ -28,5 +34,8 @@ uint32_t spool_intern(const char *text);
  * it, the queue is written when the process ends. A forked child has to call this again.
  */
 void spool_start_writer(void);
+
+/* Ends that thread, for a call that needs a single-threaded process. */
+void spool_pause_writer(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@ enum {
 
 static THREAD_LOCAL int32_t cached_thread_id;
 static char library_path[PATH_MAX];
+static struct stat first_stderr;
 
 const char *env_get(const char *name)
 {
@@ -61,6 +63,16 @@ bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), voi
         pthread_setname_np(*thread, name);
     errno = saved_errno;
     return started;
+}
+
+void thread_join(pthread_t thread, const int32_t *tid)
+{
+    int saved_errno = errno;
+    pthread_join(thread, NULL);
+    int64_t deadline = clock_now() + 100 * MILLISECOND;
+    while (syscall(SYS_tgkill, getpid(), *tid, 0) == 0 && clock_now() < deadline)
+        sched_yield();
+    errno = saved_errno;
 }
 
 bool thread_isolate_descriptors(void)
@@ -105,6 +117,19 @@ static void write_without_sigpipe(const char *text, size_t length)
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
+void say_remember_stderr(void)
+{
+    fstat(STDERR_FILENO, &first_stderr);
+}
+
+/* A program that closed its stderr may since have opened its own data under that number. */
+static bool stderr_is_unchanged(void)
+{
+    struct stat now;
+    return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
 void say(const char *format, ...)
 {
     int saved_errno = errno;
@@ -116,7 +141,8 @@ void say(const char *format, ...)
     va_end(arguments);
     length = strlen(line);
     line[length++] = '\n';
-    write_without_sigpipe(line, length);
+    if (stderr_is_unchanged())
+        write_without_sigpipe(line, length);
     errno = saved_errno;
 }
 

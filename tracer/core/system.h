@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -31,6 +32,17 @@ static inline int64_t clock_now(void)
     return clock_read(CLOCK_MONOTONIC);
 }
 
+static inline bool text_begins(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline const char *path_last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 /* libc's getenv and setenv, even where the program defines its own, as bash does. */
 const char *env_get(const char *name);
 void env_set(const char *name, const char *value);
@@ -47,6 +59,9 @@ void thread_id_reset(void);
  */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* Joins a thread and waits until the kernel no longer counts it. The thread itself sets `tid`. */
+void thread_join(pthread_t thread, const int32_t *tid);
+
 /*
  * Gives the calling thread an empty descriptor table of its own, so that the program can neither
  * see nor close what it opens. Returns false where the kernel cannot.
@@ -60,7 +75,8 @@ void pages_free(void *pages, size_t size);
 /* Reads the start of a file and ends it with NUL. Returns its length, or -1. */
 ssize_t file_read(const char *path, char *text, size_t capacity);
 
-/* Prints "coldspot: MESSAGE" on stderr, without stdio and without raising SIGPIPE. */
+/* Prints "coldspot: MESSAGE", without stdio or SIGPIPE, if stderr is still the remembered one. */
+void say_remember_stderr(void);
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The path that libcoldspot.so was loaded from, made absolute. */

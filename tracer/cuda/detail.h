@@ -1,8 +1,30 @@
-/* How much of CUDA is recorded: the policy behind the levels full, watch and auto. */
+/* How much of CUDA is recorded: the levels full, watch and auto. */
 #ifndef COLDSPOT_CUDA_DETAIL_H
 #define COLDSPOT_CUDA_DETAIL_H
 
-/* Something cold has begun, such as a compile: `auto` returns to full. Cheap, from any thread. */
+#include "cuda/policy.h"
+
+/* The notes are cheap, and may come from any thread. */
+
+/* Something cold has begun, such as a compile: `auto` returns to full. */
 void detail_note_cold_event(void);
+void detail_note(enum cold_kind kind, int64_t time_ns);
+void detail_note_activity(struct detail_activity activity);
+
+/* The level stays as it is while a stream is being captured. */
+void detail_note_capture(bool begins);
+
+/* Activity before this time says nothing about the steady state. */
+int64_t detail_quiet_since(void);
+
+/* The rest is called by one thread at a time, and never from a CUPTI callback. */
+
+/* Switches recording on at the level that the user chose. Returns CUPTI's error, or 0. */
+int detail_start(void);
+
+/* Changes level if it is time to. */
+void detail_review(void);
+
+void detail_stop(void);
 
 #endif

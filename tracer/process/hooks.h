@@ -3,20 +3,20 @@
 #define COLDSPOT_PROCESS_HOOKS_H
 
 /* Once, when the spool is open: before main() if the library was preloaded. */
-__attribute__((weak)) void python_prepare(void);
-__attribute__((weak)) void host_start(void);
+void python_prepare(void);
+void host_start(void);
 
 /* In a forked child, once it has a spool of its own. No thread of the tracer has survived. */
-__attribute__((weak)) void host_after_fork_in_child(void);
+void host_after_fork_in_child(void);
 
 /*
  * Before exit, _exit and exec: hand over what is pending. It may run in a signal handler, so it
  * waits only with a deadline. It never runs in a vfork child. An exec may fail and the program go
  * on, so sampling should go on too, and this may run again.
  */
-__attribute__((weak)) void host_stop(void);
+void host_stop(void);
 
 /* CUDA or NVTX is starting in this process, so it is worth a closer look. May run twice. */
-__attribute__((weak)) void host_note_cuda(void);
+void host_note_cuda(void);
 
 #endif

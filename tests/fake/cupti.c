@@ -1,0 +1,319 @@
+/*
+ * A CUPTI that keeps the real one's rules and aborts where a client breaks them. FAKE_CUPTI_FAULT
+ * makes it misbehave as the real one has been seen to: busy, hang, zero_times, no_kernels, drop,
+ * or future (an unknown version).
+ */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "tool.h"
+
+enum {
+    MAX_IDS = 1024,
+    MAX_KINDS = 128,
+    SLOT_BYTES = 256
+};
+
+#define DRIVER(name) [CUPTI_DRIVER_TRACE_CBID_##name] = #name
+
+static const char *const driver_names[MAX_IDS] = {DRIVER(cuDevicePrimaryCtxRetain),
+                                                  DRIVER(cuCtxSetCurrent),
+                                                  DRIVER(cuCtxSynchronize),
+                                                  DRIVER(cuModuleLoadData),
+                                                  DRIVER(cuModuleGetFunction),
+                                                  DRIVER(cuLaunchKernel),
+                                                  DRIVER(cuStreamCreate),
+                                                  DRIVER(cuStreamBeginCapture_v2),
+                                                  DRIVER(cuStreamEndCapture),
+                                                  DRIVER(cuGraphInstantiateWithFlags),
+                                                  DRIVER(cuGraphLaunch),
+                                                  DRIVER(cuMemAlloc_v2),
+                                                  DRIVER(cuMemFree_v2),
+                                                  DRIVER(cuMemGetInfo_v2),
+                                                  DRIVER(cuMemcpyHtoD_v2),
+                                                  DRIVER(cuMemsetD8_v2)};
+
+static struct {
+    pthread_mutex_t lock;
+    pid_t pid;
+    const char *fault;
+    CUpti_BuffersCallbackRequestFunc request;
+    CUpti_BuffersCallbackCompleteFunc complete;
+    uint8_t *buffer;
+    size_t size, used;
+    _Atomic size_t dropped;
+    _Atomic(CUpti_CallbackFunc) subscriber;
+    _Atomic(CUpti_TimestampCallbackFunc) clock;
+    atomic_bool system_threads, zeroed;
+    atomic_bool kinds[MAX_KINDS];
+    atomic_bool records[CUPTI_CB_DOMAIN_SIZE][MAX_IDS], callbacks[CUPTI_CB_DOMAIN_SIZE][MAX_IDS];
+} state = {PTHREAD_MUTEX_INITIALIZER};
+
+static bool has_fault(const char *name)
+{
+    return state.fault && strcmp(state.fault, name) == 0;
+}
+
+static uint64_t now(void)
+{
+    CUpti_TimestampCallbackFunc clock = state.clock;
+    struct timespec time;
+    return clock
+               ? clock()
+               : (clock_gettime(CLOCK_REALTIME, &time), time.tv_sec * 1000000000ULL + time.tv_nsec);
+}
+
+static uint32_t thread(void)
+{
+    return state.system_threads ? (uint32_t)gettid() : (uint32_t)pthread_self();
+}
+
+static void deliver(void)
+{
+    if (state.buffer)
+        state.complete(NULL, 0, state.buffer, state.size, state.used);
+    state.buffer = NULL;
+    state.size = state.used = 0;
+}
+
+static void add_record(const void *record, size_t size)
+{
+    pthread_mutex_lock(&state.lock);
+    if (state.used + SLOT_BYTES > state.size && state.request) {
+        size_t max_records;
+        deliver();
+        state.request(&state.buffer, &state.size, &max_records);
+    }
+    if (!state.buffer) {
+        state.dropped++;
+    } else {
+        uint8_t *slot = state.buffer + state.used;
+        if (state.zeroed && (slot[0] || slot[SLOT_BYTES - 1]))
+            abort();
+        memset(slot, 0xee, SLOT_BYTES); /* what lies beyond a record's end is not to be read */
+        memcpy(slot, record, size);
+        state.used += SLOT_BYTES;
+    }
+    pthread_mutex_unlock(&state.lock);
+}
+
+static void add_kernel(CUpti_ActivityKernel9 kernel)
+{
+    static atomic_uint count;
+    bool afflicted = ++count % 2 == 0;
+    if (afflicted && has_fault("zero_times"))
+        kernel.start = kernel.end = 0;
+    if (afflicted && has_fault("drop"))
+        state.dropped++;
+    else if (!has_fault("no_kernels"))
+        add_record(&kernel, sizeof kernel);
+}
+
+static void on_activity(const void *record, size_t size)
+{
+    CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
+    if (!state.kinds[kind])
+        return;
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        add_kernel(*(const CUpti_ActivityKernel9 *)record);
+    else
+        add_record(record, size);
+}
+
+static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+    CUpti_CallbackFunc subscriber = state.subscriber;
+    if (subscriber && state.callbacks[domain][id])
+        subscriber(NULL, domain, id, data);
+}
+
+static void on_call(const struct fake_call *call, CUpti_ApiCallbackSite site)
+{
+    int result = 0;
+    call_back(call->domain, call->id,
+              &(CUpti_CallbackData){.callbackSite = site,
+                                    .functionReturnValue = &result,
+                                    .correlationId = call->correlation});
+    CUpti_ActivityKind kind = call->domain == CUPTI_CB_DOMAIN_DRIVER_API
+                                  ? CUPTI_ACTIVITY_KIND_DRIVER
+                                  : CUPTI_ACTIVITY_KIND_RUNTIME;
+    if (site == CUPTI_API_ENTER || !(state.kinds[kind] || state.records[call->domain][call->id]))
+        return;
+    CUpti_ActivityAPI record = {kind,      call->id, call->start,      now(),
+                                state.pid, thread(), call->correlation};
+    add_record(&record, sizeof record);
+}
+
+static void on_resource(CUpti_CallbackId id)
+{
+    call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &(CUpti_ResourceData){0});
+}
+
+__attribute__((constructor)) static void attach(void)
+{
+    static const struct fake_tool tool = {now, thread, on_call, on_resource, on_activity};
+    state.pid = getpid();
+    state.fault = getenv("FAKE_CUPTI_FAULT");
+    fake_driver_attach(&tool);
+}
+
+static CUptiResult set_flag(atomic_bool *flag, bool value)
+{
+    if (getpid() != state.pid)
+        abort();
+    *flag = value;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    if (getpid() != state.pid)
+        abort();
+    while (flag && has_fault("hang"))
+        pause();
+    pthread_mutex_lock(&state.lock);
+    deliver();
+    pthread_mutex_unlock(&state.lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete)
+{
+    pthread_mutex_lock(&state.lock);
+    if (state.buffer)
+        abort(); /* it would go to a client that did not lend it */
+    state.request = request;
+    state.complete = complete;
+    pthread_mutex_unlock(&state.lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + SLOT_BYTES : buffer;
+    *record = (CUpti_Activity *)next;
+    return next < buffer + size ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *dropped)
+{
+    *dropped = context || stream ? 0 : atomic_exchange(&state.dropped, 0);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    return set_flag(&state.kinds[kind], true);
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    return set_flag(&state.kinds[kind], false);
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t *size, void *value)
+{
+    if (attribute != CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER || *size != 1)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    return set_flag(&state.zeroed, *(uint8_t *)value);
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+    return set_flag(&state.system_threads, type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *data)
+{
+    CUpti_CallbackFunc none = NULL;
+    if (has_fault("busy") || !atomic_compare_exchange_strong(&state.subscriber, &none, callback))
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    *handle = data ? data : &state;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return handle ? set_flag(&state.callbacks[domain][id], enable) : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle,
+                              CUpti_CallbackDomain domain)
+{
+    for (CUpti_CallbackId id = 0; id < MAX_IDS; id++)
+        state.callbacks[domain][id] = enable;
+    return handle ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
+{
+    for (int domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
+        cuptiEnableDomain(0, handle, domain);
+    state.subscriber = NULL;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
+{
+    *name = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_IDS ? driver_names[id] : NULL;
+    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device)
+{
+    *device = context != NULL;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
+{
+    *text = result ? "a fake error" : "success";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
+{
+    *timestamp = now();
+    return CUPTI_SUCCESS;
+}
+
+#ifdef EARLY_CUPTI_12
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = 19;
+    return CUPTI_SUCCESS;
+}
+
+#else
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = has_fault("future") ? 140000 : 130001;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable)
+{
+    return set_flag(&state.records[CUPTI_CB_DOMAIN_DRIVER_API][id], enable);
+}
+
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable)
+{
+    return set_flag(&state.records[CUPTI_CB_DOMAIN_RUNTIME_API][id], enable);
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+    state.clock = clock;
+    return CUPTI_SUCCESS;
+}
+
+#endif

@@ -1,0 +1,233 @@
+#include "core/spool_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/system.h"
+
+enum {
+    RESERVED_BYTES = 4096
+};
+
+static struct {
+    struct spool_file_header header;
+    char folder[PATH_MAX], path[PATH_MAX + 160];
+    struct stat identity;
+    uint64_t size, max_bytes;
+    atomic_bool exists, failed;
+    enum notice_code failure_code;
+    char failure[160];
+} file;
+
+static THREAD_LOCAL bool keeps_open;
+static THREAD_LOCAL int kept_fd = -1;
+
+static void note_exec_time(struct spool_file_header *header)
+{
+    int fd = open(file.path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    struct spool_moment end;
+    if (lseek(fd, -(off_t)sizeof end, SEEK_END) > 0 && read(fd, &end, sizeof end) == sizeof end &&
+        end.head.type == SPOOL_END && end.value == SPOOL_END_EXEC)
+        header->start_ns = end.time_ns;
+    else
+        header->start_ns = clock_now(); /* an exec that bypassed libc */
+    close(fd);
+}
+
+void spool_file_prepare(const char *folder, struct spool_file_header *header, uint64_t max_bytes)
+{
+    memset(&file, 0, sizeof file);
+    snprintf(file.folder, sizeof file.folder, "%s", folder);
+    for (unsigned image = 0;; image++) {
+        snprintf(file.path, sizeof file.path, "%s/%s-%d-%" PRIu64 "-%u" SPOOL_FILE_SUFFIX, folder,
+                 header->host, header->pid, header->start_ticks, image);
+        if (access(file.path, F_OK) != 0)
+            break;
+        note_exec_time(header);
+    }
+    file.header = *header;
+    file.max_bytes = max_bytes ? max_bytes : UINT64_MAX;
+}
+
+static void fail(enum notice_code code, int error)
+{
+    if (file.failed)
+        return;
+    char reason[80];
+    file.failure_code = code;
+    if (code == NOTICE_SIZE_CAP)
+        snprintf(file.failure, sizeof file.failure,
+                 "recording stopped at the size cap of %" PRIu64 " MiB; " ENV_MAX_MB " raises it",
+                 file.max_bytes >> 20);
+    else
+        snprintf(file.failure, sizeof file.failure, "recording stopped: cannot write the spool: %s",
+                 strerror_r(error, reason, sizeof reason));
+    file.failed = true;
+}
+
+/* Writing past this limit would raise SIGXFSZ in the program. */
+static uint64_t system_size_limit(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+}
+
+/* Appends all of it or nothing. Returns 0 or an errno value. */
+static int write_whole(int fd, const char *bytes, size_t size, size_t reserve)
+{
+    if (file.size + size + reserve > system_size_limit())
+        return EFBIG;
+    if (reserve && fallocate(fd, FALLOC_FL_KEEP_SIZE, file.size, size + reserve) != 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return errno;
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pwrite(fd, bytes + done, size - done, file.size + done);
+        if (count < 0 && errno == EINTR)
+            continue;
+        if (count <= 0) {
+            int error = count ? errno : EIO;
+            return done && ftruncate(fd, file.size) != 0 ? errno : error;
+        }
+        done += count;
+    }
+    file.size += size;
+    return 0;
+}
+
+static int create_file(void)
+{
+    struct stat folder;
+    if (stat(file.folder, &folder) != 0)
+        return errno;
+    if (folder.st_uid != geteuid() && (folder.st_mode & S_IWOTH))
+        return EACCES; /* not the private folder that the trace's owner made */
+    int fd = open(file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno;
+    int error = write_whole(fd, (const char *)&file.header, sizeof file.header, RESERVED_BYTES);
+    if (!error && fstat(fd, &file.identity) != 0)
+        error = errno;
+    close(fd);
+    if (error)
+        unlink(file.path);
+    return error;
+}
+
+int spool_file_create(void)
+{
+    int error = file.exists ? 0 : create_file();
+    file.exists = !error;
+    return error;
+}
+
+bool spool_file_exists(void)
+{
+    return file.exists;
+}
+
+void spool_file_keep_open(void)
+{
+    keeps_open = true;
+}
+
+/* A descriptor kept in the program's table could be closed, and its number reused, at any time. */
+static int open_file(void)
+{
+    if (kept_fd >= 0)
+        return kept_fd;
+    int fd = open(file.path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat found;
+    if (fd >= 0 && (fstat(fd, &found) != 0 || found.st_ino != file.identity.st_ino ||
+                    found.st_dev != file.identity.st_dev)) {
+        close(fd);
+        errno = ESTALE;
+        return -1;
+    }
+    if (keeps_open)
+        kept_fd = fd;
+    return fd;
+}
+
+static int append(const char *bytes, size_t size, size_t reserve)
+{
+    int fd = open_file();
+    if (fd < 0)
+        return errno;
+    int error = write_whole(fd, bytes, size, reserve);
+    if (fd != kept_fd)
+        close(fd);
+    return error;
+}
+
+static size_t record_size(const char *record)
+{
+    return ((const struct spool_head *)record)->size;
+}
+
+/* The bytes taken by the leading records that fit in `room`. */
+static size_t records_within(const char *records, size_t size, uint64_t room)
+{
+    if (size <= room)
+        return size;
+    size_t taken = 0;
+    while (taken + record_size(records + taken) <= room)
+        taken += record_size(records + taken);
+    return taken;
+}
+
+static size_t append_what_fits(const char *records, size_t size)
+{
+    enum {
+        PIECE_BYTES = 256 * 1024
+    }; /* so that a nearly full disk takes what it can */
+    size_t done = 0;
+    while (done < size && !file.failed) {
+        uint64_t used = file.size + RESERVED_BYTES;
+        uint64_t room = file.max_bytes > used ? file.max_bytes - used : 0;
+        size_t piece =
+            records_within(records + done, size - done, room < PIECE_BYTES ? room : PIECE_BYTES);
+        int error = piece ? append(records + done, piece, RESERVED_BYTES) : 0;
+        if (!piece || error)
+            fail(piece ? NOTICE_WRITE_FAILED : NOTICE_SIZE_CAP, error);
+        else
+            done += piece;
+    }
+    return done;
+}
+
+uint64_t spool_file_append(const char *records, size_t size)
+{
+    int error = file.failed ? 0 : spool_file_create();
+    if (error == ENOENT)
+        return 0; /* the trace was finished before this process began */
+    if (error)
+        fail(NOTICE_WRITE_FAILED, error);
+    uint64_t lost = 0;
+    for (size_t at = append_what_fits(records, size); at < size; at += record_size(records + at))
+        lost++;
+    return lost;
+}
+
+void spool_file_append_reserved(const void *record)
+{
+    if (file.exists)
+        append(record, record_size(record), 0);
+}
+
+const char *spool_file_failure(enum notice_code *code)
+{
+    if (!file.failed)
+        return NULL;
+    *code = file.failure_code;
+    return file.failure;
+}

@@ -1,0 +1,37 @@
+/* The file behind the spool writer. One thread uses it at a time. */
+#ifndef COLDSPOT_CORE_SPOOL_FILE_H
+#define COLDSPOT_CORE_SPOOL_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "schema/spool.h"
+#include "schema/vocabulary.h"
+
+/*
+ * Chooses the file for this program image without creating it. After an exec, the header's start
+ * moves up to where the previous image ended. `max_bytes` is 0 for no cap.
+ */
+void spool_file_prepare(const char *folder, struct spool_file_header *header, uint64_t max_bytes);
+
+/* Creates the file unless it exists. Returns 0 or an errno value. */
+int spool_file_create(void);
+bool spool_file_exists(void);
+
+/* Lets the calling thread, whose descriptors are its own, keep the file open. */
+void spool_file_keep_open(void);
+
+/*
+ * Appends whole records and returns how many were lost. The first failure is final: later records
+ * might refer to strings that it lost.
+ */
+uint64_t spool_file_append(const char *records, size_t size);
+
+/* Appends a last word, in room that was set aside for it, even after a failure. */
+void spool_file_append_reserved(const void *record);
+
+/* Why appending has stopped, or NULL. Any thread may ask. */
+const char *spool_file_failure(enum notice_code *code);
+
+#endif

@@ -1,0 +1,54 @@
+/* CUPTI, through one table of function pointers. */
+#ifndef COLDSPOT_CUDA_CUPTI_API_H
+#define COLDSPOT_CUDA_CUPTI_API_H
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
+#include <stdbool.h>
+
+#define CUPTI_REQUIRED_FUNCTIONS(X) \
+    X(ActivityDisable)              \
+    X(ActivityEnable)               \
+    X(ActivityFlushAll)             \
+    X(ActivityGetNextRecord)        \
+    X(ActivityGetNumDroppedRecords) \
+    X(ActivityRegisterCallbacks)    \
+    X(ActivitySetAttribute)         \
+    X(EnableCallback)               \
+    X(EnableDomain)                 \
+    X(GetCallbackName)              \
+    X(GetDeviceId)                  \
+    X(GetResultString)              \
+    X(GetTimestamp)                 \
+    X(GetVersion)                   \
+    X(SetThreadIdType)              \
+    X(Subscribe)                    \
+    X(Unsubscribe)
+
+struct cupti_api {
+#define CUPTI_MEMBER(name) __typeof__(cupti##name) *name;
+    CUPTI_REQUIRED_FUNCTIONS(CUPTI_MEMBER)
+#undef CUPTI_MEMBER
+    /* These are NULL in early releases of CUPTI 12. */
+    CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId, uint8_t);
+    CUptiResult (*ActivityEnableRuntimeApi)(CUpti_CallbackId, uint8_t);
+    CUptiResult (*ActivityRegisterTimestampCallback)(uint64_t (*)(void));
+    CUptiResult (*Finalize)(void);
+
+    uint32_t version;
+    int64_t clock_offset; /* add it to a record's time to get ours */
+    CUpti_SubscriberHandle subscriber;
+};
+
+extern struct cupti_api cupti;
+
+/* Finds and loads CUPTI, and checks that its records can be read. Warns if not. */
+bool cupti_bind(void);
+
+const char *cupti_result_text(CUptiResult result);
+
+/* A temporary switch for experiments: NAME or NAME=NUMBER in COLDSPOT_TUNE. */
+long tuning(const char *name, long fallback);
+
+#endif

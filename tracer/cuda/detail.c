@@ -1,0 +1,190 @@
+#include "cuda/detail.h"
+
+#include "core/record.h"
+#include "core/system.h"
+#include "cuda/callbacks.h"
+#include "cuda/calls.h"
+#include "cuda/session.h"
+#include "host/sampler.h"
+
+/* With fewer syncs and ranges than this, steps can be told only by counting launches. */
+#define MAX_MARK_INTERVAL (2 * SECOND)
+enum {
+    MAX_KERNELS_PER_MARK = 5000
+};
+
+static const CUpti_ActivityKind cold_kinds[] = {
+    CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_OVERHEAD, CUPTI_ACTIVITY_KIND_JIT,
+    CUPTI_ACTIVITY_KIND_MEMORY2};
+static const CUpti_ActivityKind gpu_kinds[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+    CUPTI_ACTIVITY_KIND_MEMSET};
+
+static struct {
+    _Atomic int64_t cold_ns[COLD_KIND_COUNT], quiet_since_ns;
+    _Atomic uint64_t kernels, syncs, ranges;
+    atomic_int captures;
+    atomic_bool wanted_at_once[COLD_KIND_COUNT];
+} notes;
+
+static struct {
+    enum detail_level level;
+    bool automatic, counting;
+    int64_t last_mark_ns;
+    struct policy policy;
+} detail = {.level = DETAIL_OFF};
+
+void detail_note(enum cold_kind kind, int64_t time_ns)
+{
+    if (time_ns > notes.cold_ns[kind])
+        notes.cold_ns[kind] = time_ns;
+    if (notes.wanted_at_once[kind] && atomic_exchange(&notes.wanted_at_once[kind], false))
+        session_wake_monitor();
+    if (kind == COLD_NOVELTY)
+        host_note_cold();
+}
+
+void detail_note_cold_event(void)
+{
+    detail_note(COLD_NOVELTY, clock_now());
+}
+
+void detail_note_activity(struct detail_activity activity)
+{
+    if (activity.kernels)
+        notes.kernels += activity.kernels;
+    if (activity.syncs)
+        notes.syncs += activity.syncs;
+    if (activity.ranges)
+        notes.ranges += activity.ranges;
+}
+
+void detail_note_capture(bool begins)
+{
+    if (begins)
+        notes.captures++;
+    else if (notes.captures > 0)
+        notes.captures--;
+}
+
+int64_t detail_quiet_since(void)
+{
+    return notes.quiet_since_ns;
+}
+
+/* Returns the result for the first kind, which is the one that matters most. */
+static CUptiResult switch_kinds(const CUpti_ActivityKind *kinds, size_t count, bool on)
+{
+    CUptiResult first = CUPTI_SUCCESS;
+    for (size_t i = 0; i < count; i++) {
+        CUptiResult result = (on ? cupti.ActivityEnable : cupti.ActivityDisable)(kinds[i]);
+        first = i == 0 ? result : first;
+    }
+    return first;
+}
+
+static void count_launches(bool counting)
+{
+    if (detail.counting != counting)
+        callbacks_count_launches(counting);
+    detail.counting = counting;
+}
+
+static void experiment(bool full)
+{
+    if (tuning("no_overhead", 0))
+        switch_kinds(cold_kinds + 1, 2, full);
+    if (tuning("no_memory", 0))
+        switch_kinds(cold_kinds + 3, 1, full);
+    if (tuning("no_calls", 0) && !full)
+        calls_record_at(DETAIL_OFF);
+    if (tuning("no_callbacks", 0) && !full) {
+        cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+        cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE);
+    }
+}
+
+/* A stretch is labelled full only from when all is on until anything goes off. */
+static CUptiResult set_level(enum detail_level level)
+{
+    bool full = level == DETAIL_FULL;
+    if (!full)
+        record_moment(SPOOL_DETAIL, clock_now(), level);
+    CUptiResult calls_result = calls_record_at(level), kinds_result = CUPTI_SUCCESS;
+    if (full || detail.level == DETAIL_FULL)
+        kinds_result = switch_kinds(gpu_kinds, COUNT_OF(gpu_kinds), full);
+    if (detail.level != DETAIL_OFF)
+        experiment(full);
+    if (full)
+        record_moment(SPOOL_DETAIL, clock_now(), level);
+    if (level != DETAIL_WATCH)
+        count_launches(false);
+    detail.level = level;
+    host_set_steady(level == DETAIL_WATCH);
+    return kinds_result ? kinds_result : calls_result;
+}
+
+int detail_start(void)
+{
+    const char *choice = env_get(ENV_DETAIL);
+    choice = choice && *choice ? choice : "auto";
+    bool watch = strcmp(choice, "watch") == 0;
+    detail.automatic = !watch && strcmp(choice, "full") != 0;
+    if (detail.automatic && strcmp(choice, "auto") != 0)
+        record_warning(NOTICE_OTHER, ENV_DETAIL "=%s is not auto, full or watch; using auto",
+                       choice);
+    detail.last_mark_ns = detail.policy.quiet_since_ns = clock_now();
+    switch_kinds(cold_kinds, COUNT_OF(cold_kinds), true);
+    CUptiResult result = set_level(watch ? DETAIL_WATCH : DETAIL_FULL);
+    /* Nothing is known yet about how this program marks its steps. */
+    if (watch)
+        count_launches(true);
+    return result;
+}
+
+static void gather_notes(int64_t now)
+{
+    struct detail_activity *activity = &detail.policy.activity;
+    uint64_t marks = activity->syncs + activity->ranges;
+    activity->kernels += atomic_exchange(&notes.kernels, 0);
+    activity->syncs += atomic_exchange(&notes.syncs, 0);
+    activity->ranges += atomic_exchange(&notes.ranges, 0);
+    if (activity->syncs + activity->ranges != marks)
+        detail.last_mark_ns = now;
+    for (int kind = 0; kind < COLD_KIND_COUNT; kind++)
+        policy_note_cold(&detail.policy, kind, notes.cold_ns[kind]);
+}
+
+static bool steps_are_marked(int64_t now)
+{
+    const struct detail_activity *activity = &detail.policy.activity;
+    uint64_t marks = activity->syncs + activity->ranges;
+    return marks > 2 && activity->kernels / marks < MAX_KERNELS_PER_MARK &&
+           now - detail.last_mark_ns < MAX_MARK_INTERVAL;
+}
+
+void detail_review(void)
+{
+    int64_t now = clock_now();
+    gather_notes(now);
+    bool steady = policy_is_steady(&detail.policy, now);
+    notes.quiet_since_ns = detail.policy.quiet_since_ns;
+    enum detail_level wanted = steady ? DETAIL_WATCH : DETAIL_FULL;
+    if (detail.automatic && wanted != detail.level && notes.captures == 0)
+        set_level(wanted);
+    if (detail.level != DETAIL_WATCH)
+        return;
+    if (steady || detail.automatic)
+        count_launches(tuning("count", !steps_are_marked(now)));
+    /* A routine event must not cost a system call each time. */
+    for (int kind = 0; kind < COLD_KIND_COUNT; kind++)
+        notes.wanted_at_once[kind] =
+            detail.automatic && now - notes.cold_ns[kind] > POLICY_QUIET_TIME;
+}
+
+void detail_stop(void)
+{
+    set_level(DETAIL_OFF);
+    switch_kinds(cold_kinds, COUNT_OF(cold_kinds), false);
+}

@@ -1,0 +1,331 @@
+#include "cuda/nvtx.h"
+
+#define NVTX_NO_IMPL
+#include <errno.h>
+#include <nvtx3/nvToolsExt.h>
+#include <search.h>
+#include <stdlib.h>
+
+#include "core/record.h"
+#include "core/spool_writer.h"
+#include "core/sync.h"
+#include "core/system.h"
+#include "cuda/detail.h"
+#include "process/hooks.h"
+#include "process/life.h"
+
+EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table);
+
+enum {
+    MAX_OPEN_RANGES = 1 << 15,
+    MAX_WIDE_BYTES = 1024,
+    UNTRACKED_DEPTH = -2, /* what a push or a pop returns to an untraced program */
+};
+
+/* A domain's handle, like a registered string's, is the tracer's copy of its text. */
+struct range {
+    int64_t start_ns; /* 0 in a free slot */
+    const char *domain;
+    uint32_t name, generation;
+    uint32_t next; /* the range below it on its thread's stack, or the next free slot */
+    int32_t tid;
+    enum range_style {
+        PUSHED,
+        STARTED,
+        ENDED_ELSEWHERE
+    } style;
+};
+
+static struct {
+    struct range slots[MAX_OPEN_RANGES]; /* slot 0 stands for none */
+    uint32_t last_used, first_free;
+    uint64_t lost;
+    void *texts;
+} ranges;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static THREAD_LOCAL uint32_t stack_top, unrecorded_depth;
+
+static const char *to_utf8(const wchar_t *wide, char text[MAX_WIDE_BYTES])
+{
+    size_t used = 0;
+    for (; wide && *wide && used + 5 <= MAX_WIDE_BYTES; wide++) {
+        static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+        uint32_t code = (uint32_t)*wide <= 0x10ffff ? (uint32_t)*wide : 0xfffd;
+        int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        text[used++] = (char)(leads[extra] | code >> 6 * extra);
+        while (extra--)
+            text[used++] = (char)(0x80 | (code >> 6 * extra & 0x3f));
+    }
+    text[used] = '\0';
+    return text;
+}
+
+#define UTF8(wide) to_utf8(wide, (char[MAX_WIDE_BYTES]){0})
+
+static uint32_t intern_message(const nvtxEventAttributes_t *event)
+{
+    switch (event ? event->messageType : NVTX_MESSAGE_UNKNOWN) {
+    case NVTX_MESSAGE_TYPE_ASCII:
+        return spool_intern(event->message.ascii);
+    case NVTX_MESSAGE_TYPE_UNICODE:
+        return spool_intern(UTF8(event->message.unicode));
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+        return spool_intern((const char *)event->message.registered);
+    default:
+        return 0;
+    }
+}
+
+static void record_range(const struct range *range, int64_t end_ns)
+{
+    spool_append(&(struct spool_span){
+        .head = SPOOL_HEAD(SPOOL_SPAN, spool_span),
+        .tid = range->tid,
+        .start_ns = range->start_ns,
+        .end_ns = end_ns,
+        .value = range->style,
+        .kind = SPAN_NVTX,
+        .name = range->name,
+        .detail = spool_intern(range->domain),
+    });
+}
+
+/* Returns the slot and its generation as one id, or 0 if too many ranges are open. */
+static uint64_t open_range(const char *domain, uint32_t name, enum range_style style)
+{
+    struct range range = {clock_now(),        domain,        name, .next = stack_top,
+                          .tid = thread_id(), .style = style};
+    lock_acquire(&lock);
+    uint32_t slot = ranges.first_free;
+    if (slot)
+        ranges.first_free = ranges.slots[slot].next;
+    else if (ranges.last_used + 1 < MAX_OPEN_RANGES)
+        slot = ++ranges.last_used;
+    if (slot) {
+        range.generation = ranges.slots[slot].generation + 1;
+        ranges.slots[slot] = range;
+    }
+    ranges.lost += !slot;
+    lock_release(&lock);
+    return (uint64_t)range.generation << 32 | slot;
+}
+
+/* With the lock held. */
+static void finish_range(uint32_t slot, int64_t end_ns)
+{
+    struct range *range = &ranges.slots[slot];
+    if (range->start_ns)
+        record_range(range, end_ns);
+    /* Libraries mark their own calls, in their own domains; those are no sign of steps. */
+    detail_note_activity((struct detail_activity){.ranges = !range->domain});
+    range->start_ns = 0;
+    range->next = ranges.first_free;
+    ranges.first_free = slot;
+}
+
+static int push(const char *domain, uint32_t name)
+{
+    uint32_t slot = unrecorded_depth ? 0 : (uint32_t)open_range(domain, name, PUSHED);
+    if (slot)
+        stack_top = slot;
+    else
+        unrecorded_depth++;
+    return UNTRACKED_DEPTH;
+}
+
+static int domain_pop(const char *domain)
+{
+    if (unrecorded_depth) {
+        unrecorded_depth--;
+        return UNTRACKED_DEPTH;
+    }
+    int64_t now = clock_now();
+    lock_acquire(&lock);
+    uint32_t *link = &stack_top;
+    while (*link && ranges.slots[*link].domain != domain)
+        link = &ranges.slots[*link].next;
+    uint32_t slot = *link;
+    if (slot) {
+        *link = ranges.slots[slot].next;
+        finish_range(slot, now);
+    }
+    lock_release(&lock);
+    return UNTRACKED_DEPTH;
+}
+
+static void end(nvtxRangeId_t id)
+{
+    int64_t now = clock_now();
+    uint32_t slot = (uint32_t)id;
+    lock_acquire(&lock);
+    if (slot < MAX_OPEN_RANGES && ranges.slots[slot].start_ns &&
+        ranges.slots[slot].generation == id >> 32) {
+        if (ranges.slots[slot].tid != thread_id())
+            ranges.slots[slot].style = ENDED_ELSEWHERE;
+        finish_range(slot, now);
+    }
+    lock_release(&lock);
+}
+
+static void mark(const char *domain, uint32_t name)
+{
+    int64_t now = clock_now();
+    record_range(&(struct range){now, domain, name, .tid = thread_id()}, now);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(left, right);
+}
+
+/* Equal texts get the same copy, which lives as long as the process. */
+static const char *keep_text(const char *text)
+{
+    int saved_errno = errno;
+    char *copy = strdup(text ? text : "");
+    lock_acquire(&lock);
+    char **node = copy ? tsearch(copy, &ranges.texts, compare_texts) : NULL;
+    const char *kept = node ? *node : NULL;
+    lock_release(&lock);
+    if (kept != copy)
+        free(copy);
+    errno = saved_errno;
+    return kept;
+}
+
+/* NVTX has each operation in a form for ASCII, wide text, attributes, and a domain. */
+#define FORMS(type, name, call)                                                       \
+    static type name##_ascii(const char *text)                                        \
+    {                                                                                 \
+        call(NULL, spool_intern(text));                                               \
+    }                                                                                 \
+    static type name##_wide(const wchar_t *text)                                      \
+    {                                                                                 \
+        call(NULL, spool_intern(UTF8(text)));                                         \
+    }                                                                                 \
+    static type name##_event(const nvtxEventAttributes_t *event)                      \
+    {                                                                                 \
+        call(NULL, intern_message(event));                                            \
+    }                                                                                 \
+    static type name##_domain(const char *domain, const nvtxEventAttributes_t *event) \
+    {                                                                                 \
+        call(domain, intern_message(event));                                          \
+    }
+
+static nvtxRangeId_t start(const char *domain, uint32_t name)
+{
+    return open_range(domain, name, STARTED);
+}
+
+FORMS(void, mark, mark)
+FORMS(int, push, return push)
+FORMS(nvtxRangeId_t, start, return start)
+
+static int pop(void)
+{
+    return domain_pop(NULL);
+}
+
+static void domain_end(const char *domain, nvtxRangeId_t id)
+{
+    (void)domain;
+    end(id);
+}
+
+static const char *create_domain_wide(const wchar_t *name)
+{
+    return keep_text(UTF8(name));
+}
+
+static const char *register_ascii(const char *domain, const char *text)
+{
+    (void)domain;
+    return keep_text(text);
+}
+
+static const char *register_wide(const char *domain, const wchar_t *text)
+{
+    return register_ascii(domain, UTF8(text));
+}
+
+#define CORE(id, function) [NVTX_CBID_CORE_##id] = (NvtxFunctionPointer)(function)
+#define CORE2(id, function) [NVTX_CBID_CORE2_##id] = (NvtxFunctionPointer)(function)
+
+static const NvtxFunctionPointer core_functions[] = {
+    CORE(MarkEx, mark_event),
+    CORE(MarkA, mark_ascii),
+    CORE(MarkW, mark_wide),
+    CORE(RangeStartEx, start_event),
+    CORE(RangeStartA, start_ascii),
+    CORE(RangeStartW, start_wide),
+    CORE(RangePushEx, push_event),
+    CORE(RangePushA, push_ascii),
+    CORE(RangePushW, push_wide),
+    CORE(RangeEnd, end),
+    CORE(RangePop, pop),
+};
+
+static const NvtxFunctionPointer domain_functions[] = {
+    CORE2(DomainMarkEx, mark_domain),
+    CORE2(DomainRangeStartEx, start_domain),
+    CORE2(DomainRangeEnd, domain_end),
+    CORE2(DomainRangePushEx, push_domain),
+    CORE2(DomainRangePop, domain_pop),
+    CORE2(DomainRegisterStringA, register_ascii),
+    CORE2(DomainRegisterStringW, register_wide),
+    CORE2(DomainCreateA, keep_text),
+    CORE2(DomainCreateW, create_domain_wide),
+};
+
+static void install(const NvtxExportTableCallbacks *exports, NvtxCallbackModule module,
+                    const NvtxFunctionPointer *functions, size_t count)
+{
+    NvtxFunctionTable table = NULL;
+    unsigned size = 0;
+    if (!exports->GetModuleFunctionTable(module, &table, &size))
+        return;
+    for (size_t id = 0; id < count && id < size; id++)
+        if (functions[id] && table[id])
+            *table[id] = functions[id];
+}
+
+/* Every library with its own copy of NVTX calls this at its first use of it. */
+int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
+{
+    const NvtxExportTableCallbacks *exports = get_export_table(NVTX_ETID_CALLBACKS);
+    if (!exports || !life_begin())
+        return 0;
+    int saved_errno = errno;
+    install(exports, NVTX_CB_MODULE_CORE, core_functions, COUNT_OF(core_functions));
+    install(exports, NVTX_CB_MODULE_CORE2, domain_functions, COUNT_OF(domain_functions));
+    spool_start_writer();
+    host_note_cuda();
+    errno = saved_errno;
+    return 1;
+}
+
+void nvtx_close_open_ranges(void)
+{
+    int64_t now = clock_now();
+    lock_acquire(&lock);
+    for (uint32_t slot = 1; slot <= ranges.last_used; slot++) {
+        if (ranges.slots[slot].start_ns)
+            record_range(&ranges.slots[slot], now);
+        ranges.slots[slot].start_ns = 0;
+    }
+    if (ranges.lost)
+        record_notice(NOTICE_DROPPED, ranges.lost, "too many NVTX ranges were open at once");
+    lock_release(&lock);
+}
+
+/* The parent's ranges are the parent's to record. */
+void nvtx_after_fork_in_child(void)
+{
+    lock_reset(&lock);
+    for (uint32_t slot = 1; slot <= ranges.last_used; slot++)
+        ranges.slots[slot].start_ns = 0;
+    ranges.last_used = ranges.first_free = stack_top = unrecorded_depth = 0;
+    ranges.lost = 0;
+    ranges.texts = NULL;
+}

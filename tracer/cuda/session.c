@@ -1,0 +1,289 @@
+#include "cuda/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/record.h"
+#include "core/spool_control.h"
+#include "core/spool_writer.h"
+#include "core/sync.h"
+#include "core/system.h"
+#include "cuda/activity.h"
+#include "cuda/buffers.h"
+#include "cuda/callbacks.h"
+#include "cuda/calls.h"
+#include "cuda/detail.h"
+#include "process/hooks.h"
+#include "process/identity.h"
+#include "process/life.h"
+
+#define FLUSH_PERIOD (250 * MILLISECOND)
+#define REQUEST_PATIENCE (3 * SECOND)
+
+EXPORT int InitializeInjection(void);
+
+enum state {
+    UNSTARTED,
+    STARTING,
+    RECORDING,
+    STOPPED,
+    INHERITED
+};
+enum request {
+    REQUEST_FLUSH = 1,
+    REQUEST_STOP = 2,
+    REQUEST_RETIRE = 4
+};
+
+static struct {
+    _Atomic enum state state;
+    atomic_bool requested, yielded, lends_clock;
+    _Atomic pid_t pid;
+    atomic_int monitor_id;
+    atomic_uint requests; /* each is cleared once it has been served */
+    struct bell wake, served;
+} session;
+
+bool session_was_requested(void)
+{
+    return session.requested;
+}
+
+bool session_is_inherited(void)
+{
+    return atomic_load_explicit(&session.state, memory_order_relaxed) == INHERITED;
+}
+
+void session_after_fork_in_child(void)
+{
+    if (session.requested)
+        session.state = INHERITED;
+    session.requested = false;
+}
+
+void session_wake_monitor(void)
+{
+    bell_ring(&session.wake);
+}
+
+int32_t session_monitor_id(void)
+{
+    return session.monitor_id;
+}
+
+/* CUPTI cannot unregister a clock, so this one turns into CUPTI's default for the next client. */
+static uint64_t read_timestamp(void)
+{
+    bool lends = atomic_load_explicit(&session.lends_clock, memory_order_relaxed);
+    return (uint64_t)clock_read(lends ? CLOCK_MONOTONIC : CLOCK_REALTIME);
+}
+
+static void promise_zeroed_buffers(uint8_t promised)
+{
+    size_t size = sizeof promised;
+    cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &promised);
+}
+
+static void flush(bool forced)
+{
+    int64_t start_ns = clock_now();
+    cupti.ActivityFlushAll(0);
+    activity_report_losses(false);
+    if (forced) {
+        cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        activity_report_losses(true);
+    }
+    callbacks_record_launch_count();
+    spool_limit_reach(start_ns);
+}
+
+/* Leaves CUPTI as a client expects to find it. It is never finalised: that races with launches. */
+static void release_cupti(void)
+{
+    detail_stop();
+    flush(true);
+    cupti.Unsubscribe(cupti.subscriber);
+    promise_zeroed_buffers(0);
+    cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
+    session.lends_clock = false;
+    if (tuning("finalize", 0))
+        cupti.Finalize();
+    spool_limit_reach(0);
+    session.state = STOPPED;
+}
+
+static void serve(unsigned requests)
+{
+    if (requests & REQUEST_STOP) {
+        release_cupti();
+    } else {
+        flush(true);
+        if (requests & REQUEST_RETIRE) {
+            spool_limit_reach(0);
+            session.state = STOPPED;
+        }
+    }
+    session.requests &= ~requests;
+    bell_ring(&session.served);
+}
+
+static void *monitor_run(void *unused)
+{
+    session.monitor_id = thread_id();
+    int64_t period = tuning("flush_ms", FLUSH_PERIOD / MILLISECOND) * MILLISECOND;
+    int64_t next_flush_ns = clock_now() + period;
+    while (session.state == RECORDING) {
+        unsigned seen = bell_count(&session.wake);
+        if (session.requests) {
+            serve(session.requests);
+            continue;
+        }
+        if (clock_now() >= next_flush_ns) {
+            flush(false);
+            spool_say_failure();
+            next_flush_ns = clock_now() + period;
+        }
+        callbacks_review();
+        detail_review();
+        buffers_stock_up();
+        bell_wait(&session.wake, seen, next_flush_ns);
+    }
+    return unused;
+}
+
+/* The monitor does the work, so that a driver lock that never comes free cannot hang the caller. */
+static void request(enum request wanted)
+{
+    if (session.state != RECORDING || session.pid != getpid())
+        return;
+    int64_t deadline = clock_now() + REQUEST_PATIENCE;
+    session.requests |= wanted;
+    session_wake_monitor();
+    for (;;) {
+        unsigned seen = bell_count(&session.served);
+        if (!(session.requests & wanted) || session.state != RECORDING)
+            return;
+        if (!bell_wait(&session.served, seen, deadline))
+            break;
+    }
+    session.state = STOPPED;
+    record_notice(NOTICE_DROPPED, 1, "CUPTI did not hand over its last records in time");
+}
+
+void session_flush(void)
+{
+    request(REQUEST_FLUSH);
+}
+
+/* Runs before the exit handlers of CUPTI and the driver, after which neither may be called. */
+static void retire(void)
+{
+    request(REQUEST_RETIRE);
+}
+
+void session_step_aside(const char *function)
+{
+    if (atomic_exchange(&session.yielded, true) || session.state != RECORDING)
+        return;
+    int saved_errno = errno;
+    int64_t start_ns = clock_now();
+    request(REQUEST_STOP);
+    record_warning(NOTICE_OTHER_PROFILER,
+                   "another profiler started in this process (%s): CUDA calls and GPU work are not "
+                   "recorded from here on",
+                   function);
+    record_tracer_cost("leaving CUPTI to another profiler", start_ns);
+    errno = saved_errno;
+}
+
+static void choose_clock(void)
+{
+    session.lends_clock = true;
+    if (cupti.ActivityRegisterTimestampCallback && !tuning("own_clock", 0) &&
+        cupti.ActivityRegisterTimestampCallback(read_timestamp) == CUPTI_SUCCESS)
+        return;
+    uint64_t theirs = 0;
+    cupti.GetTimestamp(&theirs);
+    cupti.clock_offset = clock_now() - (int64_t)theirs;
+}
+
+static CUptiResult start_recording(void)
+{
+    choose_clock();
+    cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
+    promise_zeroed_buffers(1);
+    if (tuning("shared_buffers", 0))
+        cupti.ActivitySetAttribute(9, &(size_t){1}, &(uint8_t){0});
+    if (tuning("device_kb", 0))
+        cupti.ActivitySetAttribute(0, &(size_t){8}, &(size_t){tuning("device_kb", 0) << 10});
+    calls_learn();
+    CUptiResult result = cupti.ActivityRegisterCallbacks(buffers_lend, activity_read_buffer);
+    if (result != CUPTI_SUCCESS)
+        return result;
+    callbacks_enable();
+    return detail_start();
+}
+
+static bool take_cupti(int64_t driver_start_ns)
+{
+    if (!session.yielded && !cupti_bind())
+        return false;
+    CUptiResult result = session.yielded ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED
+                                         : callbacks_subscribe(driver_start_ns);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+        record_warning(NOTICE_OTHER_PROFILER, "another profiler is running in this process: CUDA "
+                                              "calls and GPU work are not recorded");
+        return false;
+    }
+    if (result == CUPTI_SUCCESS && (result = start_recording()) != CUPTI_SUCCESS)
+        release_cupti();
+    if (result != CUPTI_SUCCESS)
+        record_warning(NOTICE_NO_CUPTI, "CUDA is not traced: CUPTI failed to start: %s",
+                       cupti_result_text(result));
+    return result == CUPTI_SUCCESS;
+}
+
+static bool start_monitor(void)
+{
+    pthread_t monitor;
+    session.pid = getpid();
+    session.state = RECORDING;
+    if (!thread_start(&monitor, "coldspot-cupti", monitor_run, NULL)) {
+        release_cupti();
+        record_warning(NOTICE_NO_CUPTI, "CUDA is not traced: cannot start a thread");
+        return false;
+    }
+    pthread_detach(monitor);
+    atexit(retire);
+    return true;
+}
+
+static void start(int64_t start_ns)
+{
+    session.requested = true;
+    spool_start_writer();
+    host_note_cuda();
+    /* Frameworks set variables of their own just before they start CUDA. */
+    identity_record_environment();
+    identity_record_cuda_cache();
+    if (take_cupti(start_ns) && start_monitor()) {
+        record_property(PROPERTY_SENSOR, "cupti", "activity records");
+    } else {
+        session.state = STOPPED;
+        record_moment(SPOOL_DETAIL, start_ns, DETAIL_OFF);
+    }
+    record_tracer_cost("starting CUPTI", start_ns);
+}
+
+/* The driver calls this at the start of cuInit. A failure here must not fail cuInit. */
+int InitializeInjection(void)
+{
+    int saved_errno = errno;
+    int64_t start_ns = clock_now();
+    enum state unstarted = UNSTARTED;
+    if (life_begin() && atomic_compare_exchange_strong(&session.state, &unstarted, STARTING))
+        start(start_ns);
+    errno = saved_errno;
+    return 1;
+}

@@ -1,0 +1,95 @@
+/*
+ * dlsym, so that a program that probes for a library does not mistake a wrapper for it, and a
+ * profiler that binds CUPTI at run time is noticed. libc's dlsym acts on its return address, so all
+ * other lookups reach it by a jump, which only assembly guarantees.
+ */
+#include <dlfcn.h>
+
+#include "libraries/forward.h"
+
+/* A sanitizer's runtime calls dlsym before instrumented code can run. */
+#define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
+#define HIDDEN __attribute__((visibility("hidden")))
+
+typedef void *dlsym_function(void *, const char *);
+
+#if defined(__x86_64__)
+
+extern HIDDEN struct wrapped *__start_coldspot_wrapped[], *__stop_coldspot_wrapped[];
+dlsym_function *dlsym_choose(void *handle, const char *name);
+
+UNINSTRUMENTED static dlsym_function *next_dlsym(void)
+{
+    static _Atomic(dlsym_function *) next;
+    if (!next)
+        next = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    return next;
+}
+
+void *forward_dlsym(void *handle, const char *name)
+{
+    void *volatile found = next_dlsym()(handle, name); /* volatile forbids a tail call */
+    return found;
+}
+
+static struct wrapped *find_wrapped(const char *name)
+{
+    for (struct wrapped **entry = __start_coldspot_wrapped; entry < __stop_coldspot_wrapped;
+         entry++)
+        if (strcmp((*entry)->name, name) == 0)
+            return *entry;
+    return NULL;
+}
+
+static void *look_up_wrapped(void *handle, const char *name)
+{
+    struct wrapped *wrapped = find_wrapped(name);
+    void *found = forward_dlsym(handle, name);
+    if (found == wrapped->wrapper) {
+        /* Looking past the tracer fails as the program's own lookup would have, dlerror and all. */
+        bool exists = forward_find_visible(name, __builtin_return_address(0));
+        return forward_dlsym(exists ? handle : RTLD_NEXT, name);
+    }
+    if (!found || !wrapped->library->catches_lookups)
+        return found;
+    wrapped->looked_up = found;
+    return wrapped->wrapper;
+}
+
+UNINSTRUMENTED __attribute__((used)) dlsym_function *dlsym_choose(void *handle, const char *name)
+{
+    bool may_be_wrapped =
+        handle != RTLD_NEXT && name &&
+        ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'c'));
+    return may_be_wrapped && find_wrapped(name) ? look_up_wrapped : next_dlsym();
+}
+
+__asm__(".pushsection .text\n"
+        ".globl dlsym\n"
+        ".type dlsym, @function\n"
+        "dlsym:\n"
+        "    .cfi_startproc\n"
+        "    endbr64\n"
+        "    sub $24, %rsp\n"
+        "    .cfi_adjust_cfa_offset 24\n"
+        "    mov %rdi, (%rsp)\n"
+        "    mov %rsi, 8(%rsp)\n"
+        "    call dlsym_choose\n"
+        "    mov (%rsp), %rdi\n"
+        "    mov 8(%rsp), %rsi\n"
+        "    add $24, %rsp\n"
+        "    .cfi_adjust_cfa_offset -24\n"
+        "    jmp *%rax\n"
+        "    .cfi_endproc\n"
+        ".size dlsym, . - dlsym\n"
+        ".popsection\n");
+
+#else
+
+void *forward_dlsym(void *handle, const char *name)
+{
+    void *volatile found = dlsym(handle, name); /* volatile forbids a tail call */
+    return found;
+}
+
+#endif

@@ -1,0 +1,145 @@
+/* The libc calls through which a program image begins and ends. */
+#include <alloca.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/system.h"
+#include "process/life.h"
+
+typedef int main_function(int, char **, char **);
+typedef int start_function(main_function *, int, char **, void *, void *, void *, void *);
+typedef int exec_function(const char *, char *const[], char *const[]);
+
+EXPORT start_function __libc_start_main;
+
+static main_function *program_main;
+
+static struct {
+    exec_function *execve, *execvpe;
+    int (*fexecve)(int, char *const[], char *const[]);
+    void (*exit)(int);
+} next;
+
+/* Ahead of time, since a signal handler or a vfork child may not enter the dynamic loader. */
+__attribute__((constructor)) static void find_next(void)
+{
+    if (next.exit)
+        return;
+    next.execve = dlsym(RTLD_NEXT, "execve");
+    next.execvpe = dlsym(RTLD_NEXT, "execvpe");
+    next.fexecve = dlsym(RTLD_NEXT, "fexecve");
+    next.exit = dlsym(RTLD_NEXT, "_exit");
+}
+
+static int run_main(int argc, char **argv, char **environment)
+{
+    life_note_main();
+    return program_main(argc, argv, environment);
+}
+
+int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
+                      void *loader_fini, void *stack_end)
+{
+    start_function *start = dlsym(RTLD_NEXT, "__libc_start_main");
+    program_main = main;
+    return start(run_main, argc, argv, init, fini, loader_fini, stack_end);
+}
+
+EXPORT void _exit(int status)
+{
+    life_end_abruptly(status);
+    find_next();
+    next.exit(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+static bool before_exec(void)
+{
+    find_next();
+    return life_end_for_exec();
+}
+
+static int after_failed_exec(bool had_ended)
+{
+    int error = errno;
+    if (had_ended)
+        life_resume();
+    errno = error;
+    return -1;
+}
+
+/* libc's other forms do not go through the exported execve, so each needs a wrapper. */
+static int exec_through(exec_function *const *function, const char *file, char *const arguments[],
+                        char *const environment[])
+{
+    bool ended = before_exec();
+    (*function)(file, arguments, environment);
+    return after_failed_exec(ended);
+}
+
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    return exec_through(&next.execve, path, arguments, environment);
+}
+
+EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
+{
+    return exec_through(&next.execvpe, file, arguments, environment);
+}
+
+EXPORT int execv(const char *path, char *const arguments[])
+{
+    return exec_through(&next.execve, path, arguments, environ);
+}
+
+EXPORT int execvp(const char *file, char *const arguments[])
+{
+    return exec_through(&next.execvpe, file, arguments, environ);
+}
+
+EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+    bool ended = before_exec();
+    next.fexecve(fd, arguments, environment);
+    return after_failed_exec(ended);
+}
+
+static int exec_list(exec_function *const *function, const char *file, const char *first,
+                     va_list *rest, bool has_environment)
+{
+    size_t count = 1;
+    va_list counting;
+    va_copy(counting, *rest);
+    while (va_arg(counting, char *))
+        count++;
+    va_end(counting);
+
+    char **arguments = alloca((count + 1) * sizeof *arguments); /* malloc is unsafe after vfork */
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(*rest, char *);
+    return exec_through(function, file, arguments,
+                        has_environment ? va_arg(*rest, char **) : environ);
+}
+
+#define EXEC_LIST_WRAPPER(name, function, has_environment)                     \
+    EXPORT int name(const char *file, const char *first, ...)                  \
+    {                                                                          \
+        va_list rest;                                                          \
+        va_start(rest, first);                                                 \
+        int result = exec_list(function, file, first, &rest, has_environment); \
+        va_end(rest);                                                          \
+        return result;                                                         \
+    }
+
+EXEC_LIST_WRAPPER(execl, &next.execve, false)
+EXEC_LIST_WRAPPER(execle, &next.execve, true)
+EXEC_LIST_WRAPPER(execlp, &next.execvpe, false)

@@ -1,0 +1,203 @@
+#include "process/life.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/record.h"
+#include "core/spool_control.h"
+#include "core/spool_file.h"
+#include "core/spool_writer.h"
+#include "core/sync.h"
+#include "core/system.h"
+#include "cuda/nvtx.h"
+#include "cuda/session.h"
+#include "libraries/cudnn_descriptors.h"
+#include "process/hooks.h"
+#include "process/identity.h"
+#include "process/owner.h"
+
+#define DEFAULT_MAX_MB 4096
+/* A forked child that runs exec this soon is only the start of the next program. */
+#define PRELUDE_TO_EXEC (50 * MILLISECOND)
+
+static struct {
+    struct spool_file_header header;
+    const char *folder;
+    uint64_t max_bytes;
+    bool forked, runs_python;
+    atomic_bool ended;
+} self;
+
+static uint64_t read_size_cap(bool complain)
+{
+    const char *text = env_get(ENV_MAX_MB);
+    if (!text || !*text)
+        return (uint64_t)DEFAULT_MAX_MB << 20;
+    char *end;
+    long long megabytes = strtoll(text, &end, 10);
+    if (*end || megabytes < 0 || megabytes > INT32_MAX) {
+        if (complain)
+            say(ENV_MAX_MB "=%s is not a whole number; using %d", text, DEFAULT_MAX_MB);
+        megabytes = DEFAULT_MAX_MB;
+    }
+    return (uint64_t)megabytes << 20;
+}
+
+/* Returns false if another tool has the variable. */
+static bool offer_injection(const char *variable)
+{
+    const char *current = env_get(variable);
+    if (current && *current)
+        return text_begins(path_last_part(current), "libcoldspot");
+    env_set(variable, tracer_library_path());
+    return true;
+}
+
+static void offer_injections(void)
+{
+    offer_injection("NVTX_INJECTION64_PATH");
+    if (offer_injection("CUDA_INJECTION64_PATH"))
+        return;
+    record_moment(SPOOL_DETAIL, self.header.start_ns, DETAIL_OFF);
+    record_notice(NOTICE_OTHER_PROFILER, 0,
+                  "CUDA calls and GPU work were not recorded: CUDA_INJECTION64_PATH names another "
+                  "profiler (%.80s)",
+                  path_last_part(env_get("CUDA_INJECTION64_PATH")));
+}
+
+static void after_fork_in_child(void)
+{
+    int saved_errno = errno;
+    thread_id_reset();
+    session_after_fork_in_child();
+    nvtx_after_fork_in_child();
+    descriptors_after_fork_in_child();
+    self.forked = true;
+    self.ended = false;
+    identity_update_after_fork(&self.header);
+    spool_file_prepare(self.folder, &self.header, self.max_bytes);
+    if (spool_open())
+        host_after_fork_in_child();
+    errno = saved_errno;
+}
+
+/* Not in a vfork child, which shares its parent's state, nor where a lock would never come free. */
+static bool can_end(void)
+{
+    return spool_is_recording() && self.header.pid == getpid() && !lock_is_held_by_caller();
+}
+
+static void hand_over_pending(void)
+{
+    session_flush();
+    host_stop();
+}
+
+static void note_missing_gpu(void)
+{
+    if (!session_was_requested() && access("/dev/nvidiactl", F_OK) != 0 &&
+        access("/dev/dxg", F_OK) != 0)
+        record_warning(NOTICE_NO_GPU, "this machine has no NVIDIA GPU or driver: only the host was "
+                                      "traced");
+}
+
+static void end(bool clean, int status)
+{
+    if (!can_end() || atomic_exchange(&self.ended, true))
+        return;
+    hand_over_pending();
+    nvtx_close_open_ranges();
+    if (owner_is_this_process())
+        note_missing_gpu();
+    spool_seal(clean, status & 0xff);
+    if (owner_is_this_process())
+        owner_store_trace();
+}
+
+/* Registered before anything of the program's, so it runs after all its handlers. */
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    end(true, status);
+}
+
+void life_end_abruptly(int status)
+{
+    /* Shells and forked workers always leave this way. CUDA and Python lose their last records. */
+    end(!session_was_requested() && (self.forked || !self.runs_python), status);
+}
+
+bool life_end_for_exec(void)
+{
+    if (!can_end() || self.ended)
+        return false;
+    if (self.forked && !spool_file_exists() && clock_now() - self.header.start_ns < PRELUDE_TO_EXEC)
+        return false;
+    hand_over_pending();
+    spool_seal(true, SPOOL_END_EXEC);
+    return true;
+}
+
+void life_resume(void)
+{
+    spool_unseal();
+}
+
+void life_note_main(void)
+{
+    if (spool_is_recording())
+        record_span(&(struct span){
+            .kind = SPAN_PROCESS_START, .start_ns = self.header.start_ns, .end_ns = clock_now()});
+}
+
+static bool open_spool(void)
+{
+    identity_read(&self.header);
+    self.folder = owner_join_or_claim(&self.header);
+    if (!self.folder)
+        return false;
+    self.max_bytes = read_size_cap(owner_is_this_process());
+    spool_file_prepare(self.folder, &self.header, self.max_bytes);
+    int error = spool_file_create();
+    if (!error && !spool_open())
+        error = ENOMEM;
+    /* A missing folder means that the trace was finished before this process began. */
+    if (error && error != ENOENT && error != ENOTDIR)
+        say("not tracing %s: cannot write in %s: %s", self.header.name, self.folder,
+            strerror(error));
+    return !error;
+}
+
+static void begin(void)
+{
+    int64_t start_ns = clock_now();
+    say_remember_stderr();
+    tracer_library_path();
+    if (!open_spool())
+        return;
+    self.runs_python = dlsym(RTLD_DEFAULT, "Py_IsInitialized") != NULL;
+    dlerror();
+    offer_injections();
+    identity_record_environment();
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+    on_exit(at_exit, NULL);
+    python_prepare();
+    host_start();
+    record_tracer_cost("starting the tracer", start_ns);
+}
+
+bool life_begin(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, begin);
+    errno = saved_errno;
+    return spool_is_recording();
+}
+
+__attribute__((constructor)) static void at_load(void)
+{
+    life_begin();
+}

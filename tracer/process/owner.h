@@ -1,0 +1,17 @@
+/* Under a bare preload, the first process owns the trace: it names it, and has it stored. */
+#ifndef COLDSPOT_PROCESS_OWNER_H
+#define COLDSPOT_PROCESS_OWNER_H
+
+#include <stdbool.h>
+
+#include "schema/spool.h"
+
+/* Returns the spool folder, which it creates unless an ancestor has. NULL after a warning. */
+const char *owner_join_or_claim(const struct spool_file_header *self);
+
+bool owner_is_this_process(void);
+
+/* Runs `coldspot store` out of the program's sight, and says where the trace is. */
+void owner_store_trace(void);
+
+#endif
