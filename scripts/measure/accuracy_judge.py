@@ -170,7 +170,7 @@ class RowJudge:
         if any(step >= min(pair) for pair in counts):
             self.fail(f"no step {step}")
             return False
-        for run in self.runs(self.row.program, COLDSPOT) if self.row.synchronises else []:
+        for run in self.runs(self.row.program, COLDSPOT):
             found_ms = ledger_of(self.report_of(run), step)["wall_ns"] / NS_PER_MS
             real_ms = run.steps_ms[step]
             if abs(found_ms - real_ms) > max(STEP_TOLERANCE * real_ms, NEGLIGIBLE_MS):
@@ -193,6 +193,13 @@ class RowJudge:
             cold = tally(cause for report in reports for cause in cold_causes(report))
             says.append(cold or "nothing cold")
             self.require("a cold finding", lambda report: not cold_causes(report))
+        if row.searches:
+            self.require("searches are not described", describes_searches)
+        if row.advice:
+            self.require(
+                f"no `{row.advice}` warning",
+                lambda report: any(advice["id"] == row.advice for advice in report["advice"]),
+            )
         self.verdict.says = "; ".join(says)
 
     def check_causes(self, step: int) -> None:
@@ -200,6 +207,13 @@ class RowJudge:
 
         def findings(report: Report) -> list[Report]:
             return [finding for finding in report["findings"] if finding["cause"] == row.cause]
+
+        def recurs(report: Report) -> bool:
+            return any(finding["recurs"] == row.recurs for finding in findings(report))
+
+        def is_only_in(report: Report) -> bool:
+            charged = [i for i, ledger in enumerate(report["steps"]) if cause_ms(ledger, row.cause)]
+            return tuple(charged) == row.only_in
 
         def has_parts(report: Report) -> bool:
             parts = [finding.get("parts", {}) for finding in findings(report)]
@@ -216,10 +230,9 @@ class RowJudge:
         if row.top:
             self.require("wrong top cause", lambda report: top_cause(report, step) == row.cause)
         if row.recurs:
-            self.require(
-                f"not {row.recurs[0]}",
-                lambda report: any(each["recurs"] in row.recurs for each in findings(report)),
-            )
+            self.require(f"not {row.recurs}", recurs)
+        if row.only_in:
+            self.require("charged to the wrong steps", is_only_in)
         self.require(f"no {' and '.join(row.parts)} part", has_parts)
         self.require("a cause is missing", has_present)
         self.require("a cause that did not happen", lacks_absent)
@@ -288,6 +301,11 @@ class RowJudge:
 
 def bound_of(report: Report) -> str:
     return str(report["steady"]["bound"]) if report["steady"] else "never"
+
+
+def describes_searches(report: Report) -> bool:
+    searches = report["searches"]
+    return bool(searches) and all(search["shape"] and search["winner"] for search in searches)
 
 
 def cold_causes(report: Report) -> list[str]:

@@ -22,20 +22,22 @@ class Row:
     fixed: Program | None = None  # the same without it
     every_step: bool = False  # the fix saves time in all steps, not only in the slow one
     parts: tuple[str, ...] = ()  # its finding shows these inside it
-    recurs: tuple[str, ...] = ()  # its finding says one of these
+    recurs: str = ""  # its finding says so
+    only_in: tuple[int, ...] = ()  # it is charged to these steps and no others
+    searches: bool = False  # searches are listed, each with its shape and its winner
+    advice: str = ""  # the id of a warning that must be given
 
     present: tuple[str, ...] = ()  # these are charged in start-up or in the slow step
     absent: tuple[str, ...] = ()  # these take under 1 ms of the slow step
     bound: str = ""  # the verdict on the steady steps
     warm: bool = False  # there is no cold finding
-    synchronises: bool = True  # so the program's own timer can be believed
     remedies: Mapping[str, Program] = field(default_factory=dict)  # by id: the remedy applied
 
     def runs(self) -> list[tuple[Program, str]]:
         """The programs and tools that judging this row takes."""
         pair = [self.program, self.fixed] if self.fixed else [self.program]
-        # Without a fix, an example's untraced times would be compared with nothing.
-        timed = pair if self.fixed or not self.program.is_example else []
+        # Without a fix or a remedy, an example's untraced times would be compared with nothing.
+        timed = pair if self.fixed or self.remedies or not self.program.is_example else []
         untraced = [*timed, *self.remedies.values()]
         return [(program, COLDSPOT) for program in pair] + [
             (program, UNTRACED) for program in untraced
@@ -111,6 +113,7 @@ GC = example("gc_pause.py")
 JAX = example("jax_conv.py")
 TRITON = example("triton_autotune.py")
 CUPY = example("cupy_expression.py")
+LOADER = example("slow_loader.py", alone=True)
 CUDA_CAUSES = (
     "driver_init",
     "context_init",
@@ -124,8 +127,9 @@ CUDA_CAUSES = (
 
 
 def cudnn_search_row(
-    name: str, program: Program, recurs: tuple[str, ...] = (), every_step: bool = False
+    name: str, program: Program, only_in: tuple[int, ...] = (0,), advice: str = ""
 ) -> Row:
+    repeats = len(only_in) > 1
     untuned = program.plus("--no-benchmark")
     return Row(
         name,
@@ -133,10 +137,13 @@ def cudnn_search_row(
         cause="autotuning",
         top=True,
         parts=("jit",),
-        recurs=recurs,
+        recurs="per_shape" if repeats else "",
+        only_in=only_in,
+        searches=True,
+        advice=advice,
         fixed=untuned,
-        every_step=every_step,
-        remedies={"disable_cudnn_benchmark": untuned, "keep_cuda_cache": program.keeping("cuda")},
+        every_step=repeats,
+        remedies={"disable_cudnn_search": untuned, "keep_cuda_cache": program.keeping("cuda")},
     )
 
 
@@ -154,14 +161,20 @@ EXAMPLE_ROWS = [
         fixed=RAND.setting(CUDA_MODULE_LOADING="EAGER"),
         present=("driver_init", "context_init", "lazy_loading", "allocation"),
     ),
-    cudnn_search_row("torch-backward", BACKWARD),
+    cudnn_search_row("torch-backward", BACKWARD, advice="memory_peak"),
     cudnn_search_row("torch-densenet", DENSENET),
-    cudnn_search_row("torch-densenet-shapes", DENSENET_SHAPES, ("per_shape",), every_step=True),
+    cudnn_search_row("torch-densenet-shapes", DENSENET_SHAPES, only_in=(0, 4, 8)),
     Row("torch-compile", example("first_compile.py"), step=STARTUP, cause="import", top=True),
     compile_row("torch-compile-reset", RESET, "keep_inductor_cache", "inductor", "triton"),
     Row("torch-batch-small", BATCH, bound="cpu"),
     Row("torch-batch-large", BATCH.plus("--batch", "65536"), bound="gpu"),
-    Row("torch-batch-small-compiled", BATCH_COMPILED, cause="jit", top=True),
+    Row(
+        "torch-batch-small-compiled",
+        BATCH_COMPILED,
+        cause="jit",
+        top=True,
+        remedies={"keep_inductor_cache": BATCH_COMPILED.keeping("inductor", "triton")},
+    ),
     Row(
         "torch-batch-large-compiled",
         BATCH_COMPILED.plus("--batch", "65536"),
@@ -176,11 +189,11 @@ EXAMPLE_ROWS = [
         cause="library_setup",
         top=True,
         parts=("jit",),
-        recurs=("per_shape",),
+        recurs="per_shape",
         fixed=ATTENTION.plus("--fixed-length"),
         remedies={
-            "disable_cudnn_attention": ATTENTION.plus("--no-cudnn"),
-            "pad_shapes": ATTENTION.plus("--fixed-length"),
+            "avoid_cudnn_attention": ATTENTION.plus("--no-cudnn"),
+            "fix_shapes": ATTENTION.plus("--fixed-length"),
             "keep_cuda_cache": ATTENTION.keeping("cuda"),
         },
     ),
@@ -201,6 +214,7 @@ EXAMPLE_ROWS = [
         cause="autotuning",
         top=True,
         parts=("jit",),
+        searches=True,
         fixed=TRITON.plus("--one-config"),
         remedies={
             "keep_triton_cache": TRITON.keeping("triton"),
@@ -210,8 +224,21 @@ EXAMPLE_ROWS = [
         },
     ),
     compile_row("cupy-expression", CUPY, "keep_cupy_cache", "cupy"),
-    Row("torch-loader", example("slow_loader.py"), step=12, cause="host_stall", top=True),
-    Row("torch-never-syncs", example("never_syncs.py", alone=True), step=None, synchronises=False),
+    Row(
+        "torch-loader",
+        LOADER,
+        step=12,
+        cause="host_stall",
+        top=True,
+        recurs="every_step",
+        remedies={"more_loader_workers": LOADER.plus("--workers", "12")},
+    ),
+    Row(
+        "torch-never-syncs",
+        example("never_syncs.py", alone=True),
+        step=None,
+        advice="work_still_queued",
+    ),
     Row("torch-event-loop", example("event_benchmark.py"), absent=("autotuning",)),
 ]
 

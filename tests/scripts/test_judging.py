@@ -127,6 +127,20 @@ class Accuracy(unittest.TestCase):
         self.assertEqual(self.problems(report(), control), [])
         self.assertTrue(self.problems(report(lazy_loading=3), control))
 
+    def test_what_else_a_report_must_say(self):
+        slow = {**report(autotuning=1000), "searches": [], "advice": []}
+        self.assertEqual(self.problems(slow, replace(ROW, recurs="per_process", only_in=(0,))), [])
+        for claim in (
+            {"recurs": "per_shape"},
+            {"only_in": (0, 2)},
+            {"parts": ("jit",)},
+            {"present": ("allocation",)},
+            {"absent": ("autotuning",)},
+            {"searches": True},
+            {"advice": "memory_peak"},
+        ):
+            self.assertEqual(len(self.problems(slow, replace(ROW, **claim))), 1, claim)
+
     def test_the_top_remedy_may_be_off_by_20_percent(self):
         row = replace(ROW, remedies={"no_search": FIXED})
         for name, saving_ms, problems in (
