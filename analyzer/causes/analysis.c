@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "causes/conclude.h"
 #include "causes/critical_path.h"
+#include "causes/ranks.h"
 #include "causes/searches/searches.h"
 #include "causes/steps/steps.h"
 
@@ -103,17 +104,6 @@ static void choose_processes(const struct timeline *timeline, struct analysis *a
         vec_push(&analysis->processes, (struct explanation){timeline, main_process(timeline)});
 }
 
-/* The time until its first step was done, and any later spike. */
-static int64_t slowness(const struct explanation *explanation)
-{
-    int64_t ns = explanation->steps.count ? DURATION(&explanation->startup) : 0;
-
-    vec_for_each (step, &explanation->steps)
-        if (step->index == 0 || step->slow)
-            ns += DURATION(step);
-    return explanation->steps.count ? TIMELINE_LIMIT + ns : DURATION(&explanation->startup);
-}
-
 int analysis_run(const struct timeline *timeline, const struct analysis_options *options,
                  struct analysis **result)
 {
@@ -125,8 +115,14 @@ int analysis_run(const struct timeline *timeline, const struct analysis_options 
         progress_update("Explaining", explanation - analysis->processes.items,
                         analysis->processes.count);
         explain(explanation, options->step_prefix);
-        if (!analysis->slowest || slowness(explanation) > slowness(analysis->slowest))
+        if (!analysis->slowest || explanation->steps.count)
             analysis->slowest = explanation;
+    }
+    analysis->job = xcalloc(1, sizeof(*analysis->job));
+    if (!options->one_of_many) {
+        job_add(analysis->job, analysis, NULL);
+        job_conclude(analysis->job);
+        analysis->slowest = analysis->job->slowest ? analysis->job->slowest->run : NULL;
     }
     progress_clear();
     if (options->step_prefix && !(analysis->slowest && analysis->slowest->steps.count)) {
@@ -153,5 +149,7 @@ void analysis_free(struct analysis *analysis)
         vec_free(&explanation->segments);
     }
     vec_free(&analysis->processes);
+    job_free(analysis->job);
+    free(analysis->job);
     free(analysis);
 }

@@ -140,10 +140,12 @@ struct analysis {
     /* One for each process that used a GPU, or for the main process if none did. */
     VEC(struct explanation) processes;
     const struct explanation *slowest; /* NULL only if the trace has no process */
+    struct job *job;                   /* the processes side by side: see ranks.h */
 };
 
 struct analysis_options {
     const char *step_prefix; /* NVTX ranges that begin so are the steps; NULL to find them */
+    bool one_of_many; /* the caller will make a job of several traces, so `job` is left empty */
 };
 
 /* The timeline must outlive the analysis. Fails only if step_prefix matches no range. */

@@ -1,6 +1,9 @@
 /* Groups each cause's time into findings: warm-up, late spikes, every step, and start-up. */
 #include "causes/conclude.h"
 #include "causes/detectors/detector.h"
+#include "causes/rank_waits.h"
+
+#include <string.h>
 
 #define SMALLEST_FINDING (200 * MICROSECONDS)
 #define SMALLEST_UNEXPLAINED (2 * MILLISECONDS)
@@ -72,7 +75,7 @@ static void explain(const struct explanation *explanation, struct finding *findi
 {
     struct evidence evidence = {explanation};
     const struct segment *longest = NULL;
-    int64_t inferred_ns = 0;
+    int64_t inferred_ns = 0, waited_ns = 0;
 
     vec_for_each (index, &finding->steps)
         collect_step(&evidence, finding->cause, step_at(explanation, *index));
@@ -80,6 +83,7 @@ static void explain(const struct explanation *explanation, struct finding *findi
         if (segment->part != segment->cause)
             finding->parts[segment->part] += DURATION(segment);
         inferred_ns += segment->inferred ? DURATION(segment) : 0;
+        waited_ns += strcmp(segment->label, LABEL_RANK_WAIT) == 0 ? DURATION(segment) : 0;
         if (!longest || DURATION(segment) > DURATION(longest))
             longest = segment;
     }
@@ -89,7 +93,10 @@ static void explain(const struct explanation *explanation, struct finding *findi
         thread_is_new(explanation, longest, finding->step))
         finding->recurs = RECURS_PER_THREAD;
     text_append(&finding->evidence, "%s", "");
-    detectors[finding->cause]->describe(&evidence, finding);
+    if (waited_ns * 2 > finding->ns)
+        text_append(&finding->evidence, "%s " LABEL_RANK_WAIT, text_duration(waited_ns).text);
+    else
+        detectors[finding->cause]->describe(&evidence, finding);
     if (finding->recurs == RECURS_PER_THREAD)
         text_append(&finding->evidence, "; on a new thread");
 

@@ -100,9 +100,10 @@ int input_store(struct input *input, const char *path)
 
 int input_analyse(struct input *input, const char *step_prefix)
 {
-    struct analysis_options options = {.step_prefix = step_prefix};
+    struct analysis_options options = {.step_prefix = step_prefix,
+                                       .one_of_many = input->one_of_many};
 
-    if (input->analysis && !input->steps_chosen && !step_prefix)
+    if (input->analysis && !input->steps_chosen && !step_prefix && !input->one_of_many)
         return 0;
     input->steps_chosen = step_prefix != NULL;
 

@@ -12,6 +12,7 @@ struct input {
     struct timeline *timeline; /* these two are set by input_analyse() */
     struct analysis *analysis;
     bool steps_chosen; /* the analysis was given a step prefix */
+    bool one_of_many;  /* set it before input_analyse(): see analysis_options */
 };
 
 /*

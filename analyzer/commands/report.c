@@ -1,5 +1,6 @@
 #include "output/report.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "commands/commands.h"
 #include "commands/input.h"
 
@@ -9,7 +10,8 @@ static const char help[] =
     "Usage: coldspot report TRACE... [--json] [--step NVTX-PREFIX]\n"
     "\n"
     "Says why the slow steps were slow, and what to change. TRACE is one of ours, an Nsight\n"
-    "Systems SQLite export, or a PyTorch profiler JSON file.\n"
+    "Systems SQLite export, or a PyTorch profiler JSON file. Several traces are taken as the\n"
+    "ranks of one job.\n"
     "\n"
     "  --json              the same as JSON, with every step\n"
     "  --step NVTX-PREFIX  take the NVTX ranges that begin so as the steps\n"
@@ -17,7 +19,43 @@ static const char help[] =
     "Examples:\n"
     "  coldspot report cold.db\n"
     "  coldspot report cold.db --json\n"
-    "  coldspot report server.db --step request\n";
+    "  coldspot report server.db --step request\n"
+    "  coldspot report job-*.db\n";
+
+/* Each trace is closed once it is in memory, since a job may have more than we can hold open. */
+static int read_job(struct input *inputs, char **paths, int count, const char *step_prefix,
+                    struct job *job)
+{
+    for (int i = 0; i < count; i++) {
+        progress_update("Reading traces", i, count);
+        if (input_open(&inputs[i], paths[i]))
+            return -1;
+        inputs[i].one_of_many = true;
+        if (input_analyse(&inputs[i], step_prefix))
+            return -1;
+        sqlite3_close(inputs[i].db);
+        inputs[i].db = NULL;
+        job_add(job, inputs[i].analysis, paths[i]);
+    }
+    job_conclude(job);
+    progress_clear();
+    return 0;
+}
+
+static int report_many(char **paths, int count, const char *step_prefix, bool json)
+{
+    struct input *inputs = xcalloc(count, sizeof(*inputs));
+    struct job job = {0};
+    int rc = read_job(inputs, paths, count, step_prefix, &job);
+
+    if (!rc)
+        (json ? report_json : report_text)(stdout, &job);
+    job_free(&job);
+    for (int i = 0; i < count; i++)
+        input_close(&inputs[i]);
+    free(inputs);
+    return rc;
+}
 
 int command_report(int argc, char **argv)
 {
@@ -44,12 +82,14 @@ int command_report(int argc, char **argv)
             return command_option_error(argv, option);
         }
     }
-    if (optind + 1 != argc)
+    if (optind == argc)
         return command_usage_error(argv[0], "name a trace");
+    if (argc - optind > 1)
+        return report_many(argv + optind, argc - optind, step_prefix, json);
 
     int rc = input_open(&input, argv[optind]) ? -1 : input_analyse(&input, step_prefix);
     if (!rc)
-        (json ? report_json : report_text)(stdout, input.analysis);
+        (json ? report_json : report_text)(stdout, input.analysis->job);
     input_close(&input);
     return rc;
 }

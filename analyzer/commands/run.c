@@ -158,7 +158,7 @@ static void print_report(const char *trace)
             error_warn("the records are kept; 'coldspot store %s' tries again", trace);
     } else {
         fputc('\n', stderr);
-        report_text(stderr, input.analysis);
+        report_text(stderr, input.analysis->job);
         fputc('\n', stderr);
         error_warn("the trace is %s%s", trace,
                    spool_folder_exists(trace) ? "; processes that live on still add to it" : "");

@@ -3,12 +3,12 @@
 #define COLDSPOT_OUTPUT_REPORT_H
 
 #include "base/json.h"
-#include "causes/analysis.h"
+#include "causes/ranks.h"
 
 #include <stdio.h>
 
-void report_text(FILE *out, const struct analysis *analysis);
-void report_json(FILE *out, const struct analysis *analysis);
+void report_text(FILE *out, const struct job *job);
+void report_json(FILE *out, const struct job *job);
 
 /* One process's share of each. */
 void report_text_process(FILE *out, const struct explanation *explanation);

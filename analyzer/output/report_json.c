@@ -1,6 +1,7 @@
 /* The JSON report. docs/report.md lists its keys, which keep their meaning from release to release.
  */
 #include "output/report.h"
+#include "output/report_ranks.h"
 
 static void put_causes(struct json *json, const char *key, const int64_t causes[CAUSE_COUNT])
 {
@@ -195,39 +196,53 @@ void report_json_process(struct json *json, const struct explanation *explanatio
     json_end_array(json);
 }
 
-static void put_trace(struct json *json, const struct timeline *timeline)
+/* Several traces count as one. */
+static void put_trace(struct json *json, const struct job *job)
 {
+    int64_t dropped = 0, kernels = 0, calls = 0;
+    bool complete = true;
+
+    vec_for_each (timeline, &job->timelines) {
+        complete &= timeline_is_complete(*timeline);
+        dropped += timeline_lost_records(*timeline);
+        kernels += (*timeline)->kernel_count;
+        calls += (*timeline)->call_count;
+    }
     json_begin_object(json, "trace");
-    json_bool(json, "complete", timeline_is_complete(timeline));
-    json_integer(json, "dropped", timeline_lost_records(timeline));
-    json_integer(json, "kernels", timeline->kernel_count);
-    json_integer(json, "api_calls", timeline->call_count);
-    json_string(json, "source", timeline->source);
+    json_bool(json, "complete", complete);
+    json_integer(json, "dropped", dropped);
+    json_integer(json, "kernels", kernels);
+    json_integer(json, "api_calls", calls);
+    json_string(json, "source", job->timelines.items[0]->source);
     json_begin_array(json, "notices");
-    vec_for_each (notice, &timeline->notices) {
-        json_begin_object(json, NULL);
-        json_string(json, "code", notice_code_names[notice->code]);
-        json_string(json, "message", notice->message);
-        json_end_object(json);
+    vec_for_each (timeline, &job->timelines) {
+        vec_for_each (notice, &(*timeline)->notices) {
+            json_begin_object(json, NULL);
+            json_string(json, "code", notice_code_names[notice->code]);
+            json_string(json, "message", notice->message);
+            json_end_object(json);
+        }
     }
     json_end_array(json);
     json_end_object(json);
 }
 
-void report_json(FILE *out, const struct analysis *analysis)
+void report_json(FILE *out, const struct job *job)
 {
     static const struct process nobody = {.name = "", .rank = -1};
     static const struct explanation nothing = {.process = &nobody};
     struct json *json = json_open(out, JSON_INDENTED);
 
     json_begin_object(json, NULL);
-    put_trace(json, analysis->timeline);
-    report_json_process(json, analysis->slowest ? analysis->slowest : &nothing);
-    if (analysis->processes.count > 1) {
+    put_trace(json, job);
+    report_json_process(json, job->slowest ? job->slowest->run : &nothing);
+    if (job->ranks.count > 1) {
+        report_straggler_json(json, job);
         json_begin_array(json, "processes");
-        vec_for_each (explanation, &analysis->processes) {
+        vec_for_each (rank, &job->ranks) {
             json_begin_object(json, NULL);
-            report_json_process(json, explanation);
+            report_rank_json(json, rank);
+            report_json_process(json, rank->run);
             json_end_object(json);
         }
         json_end_array(json);

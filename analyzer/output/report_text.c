@@ -1,6 +1,7 @@
 /* The text report: one screen, the answer first. */
 #include "base/text.h"
 #include "output/report.h"
+#include "output/report_ranks.h"
 
 #include <string.h>
 
@@ -288,25 +289,34 @@ void report_text_process(FILE *out, const struct explanation *explanation)
     print_sentence(out, report_detail_sentence(explanation));
 }
 
-static void print_notices(FILE *out, const struct timeline *timeline)
+static void print_notices(FILE *out, const struct job *job)
 {
     struct intern said = {0};
+    int64_t incomplete = 0;
 
-    print_sentence(out, report_incompleteness(timeline));
-    vec_for_each (notice, &timeline->notices) {
-        bool is_new;
-        intern_add(&said, notice->message, strlen(notice->message), &is_new);
-        if (is_new)
-            print_wrapped(out, fprintf(out, "Note: "), 2, notice->message);
+    vec_for_each (timeline, &job->timelines) {
+        if (!timeline_is_complete(*timeline) && !incomplete++)
+            print_sentence(out, report_incompleteness(*timeline));
+        vec_for_each (notice, &(*timeline)->notices) {
+            bool is_new;
+            intern_add(&said, notice->message, strlen(notice->message), &is_new);
+            if (is_new)
+                print_wrapped(out, fprintf(out, "Note: "), 2, notice->message);
+        }
     }
+    if (incomplete && job->timelines.count > 1)
+        fprintf(out, "Incomplete: %s of the %zu traces.\n", text_count(incomplete).text,
+                job->timelines.count);
     intern_free(&said);
 }
 
-void report_text(FILE *out, const struct analysis *analysis)
+void report_text(FILE *out, const struct job *job)
 {
-    if (analysis->slowest)
-        report_text_process(out, analysis->slowest);
+    if (job->ranks.count > 1)
+        report_ranks_text(out, job);
+    if (job->slowest)
+        report_text_process(out, job->slowest->run);
     else
         fputs("The trace holds no process.\n", out);
-    print_notices(out, analysis->timeline);
+    print_notices(out, job);
 }
