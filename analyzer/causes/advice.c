@@ -48,7 +48,7 @@ static void advise_on_bound(struct explanation *explanation, const struct step *
         advise(explanation, "gpu_bound",
                xstrdup("A faster GPU or faster kernels would help. CUDA graphs would not, and "
                        "compiling helps only as far as it makes the kernels faster."));
-    } else if (steady->bound == BOUND_CPU && steady->kernels && named_ns * 2 < steady->wall_ns) {
+    } else if (steady->bound == BOUND_CPU && steady->kernels && named_ns * 4 < steady->wall_ns) {
         const char *fewer = graphed ? "less host work between launches"
                             : torch ? "fewer launches (torch.compile, CUDA graphs)"
                                     : "fewer launches (CUDA graphs, fused kernels)";
@@ -133,7 +133,7 @@ static void advise_on_gaps(struct explanation *explanation, const struct step *s
     struct intervals idle = {0};
     struct interval longest = {0};
 
-    if (step->index == STEP_STARTUP || !step->kernels)
+    if (!explanation->steady.step_count || !step->kernels)
         return;
     intervals_subtract(INTERVAL_OF(step), &explanation->process->gpu_busy, &idle);
     vec_for_each (gap, &idle)

@@ -84,7 +84,9 @@ static struct segment verdict(const struct claim *const *open, size_t count)
         /* A sample or a call's name does not overrule the record of the part around it. */
         bool refines = part == open[winner] || open[i]->rank <= part->rank || part->inferred ||
                        (open[i]->rank == RANK_SAMPLED && part->cause != CAUSE_LAZY_LOADING);
-        if (refines && open[winner]->rank != RANK_TRACER)
+        bool same_call = open[i]->start_ns == open[winner]->start_ns &&
+                         open[i]->end_ns == open[winner]->end_ns && open[i]->rank == RANK_CALL;
+        if (refines && !same_call && open[winner]->rank != RANK_TRACER)
             part = open[i];
     }
     return (struct segment){.label = open[winner]->label,

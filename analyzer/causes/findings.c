@@ -8,6 +8,7 @@
 #define SMALLEST_FINDING (200 * MICROSECONDS)
 #define SMALLEST_UNEXPLAINED (2 * MILLISECONDS)
 #define RECURRING_PERCENT 5
+#define FEWEST_STEPS_TO_RECUR 2
 /* A step that pays this many times a recurring cause's usual cost has a spike of its own. */
 #define SPIKE_FACTOR 3
 
@@ -139,7 +140,7 @@ static enum group group_of(const struct explanation *explanation, enum cause cau
 {
     const struct steady *steady = &explanation->steady;
     int64_t ns = step->causes[cause], usual_ns = steady->causes[cause];
-    bool recurring = cause_is_named(cause) &&
+    bool recurring = steady->step_count >= FEWEST_STEPS_TO_RECUR && cause_is_named(cause) &&
                      usual_ns * 100 >= steady->wall_ns * RECURRING_PERCENT && usual_ns > 0;
     bool judged = step->slow || !steady->step_count;
 

@@ -174,7 +174,7 @@ static void choose_unexplained(const struct explanation *explanation, const stru
     take(&busy, take(&idle, step->causes[CAUSE_WORK] - allowed, unexplained), unexplained);
 }
 
-/* With no steady step to go by, work is what was seen to be: computing, short calls, a busy GPU. */
+/* With no steady step to go by, work is what was seen to be: computing, brief calls, a busy GPU. */
 static void choose_unseen(const struct explanation *explanation, const struct step *step,
                           struct intervals *unexplained)
 {
@@ -190,6 +190,9 @@ static void choose_unseen(const struct explanation *explanation, const struct st
         vec_for_overlapping (sample, &thread->samples, step)
             if (sample->state == STATE_RUNNING)
                 intervals_subtract(INTERVAL_OF(sample), &long_calls, &seen);
+        vec_for_starting (span, &thread->spans, step)
+            if (span->kind == SPAN_OPERATOR)
+                intervals_subtract(INTERVAL_OF(span), &long_calls, &seen);
         vec_free(&long_calls);
     }
     intervals_merge(&seen);

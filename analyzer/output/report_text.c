@@ -135,6 +135,19 @@ static void print_parts(FILE *out, const struct explanation *explanation, const 
     }
 }
 
+static char *plain_evidence(const struct explanation *explanation, const struct step *step,
+                            enum cause cause)
+{
+    int64_t gpu_ns =
+        intervals_covered(&explanation->process->gpu_busy, step->start_ns, step->end_ns);
+
+    if (cause == CAUSE_TRACER)
+        return xstrdup("the profiler's own cost");
+    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns && gpu_ns)
+        return xasprintf("the GPU was busy for %s", text_duration(gpu_ns).text);
+    return xstrdup("");
+}
+
 static void print_ledger(FILE *out, const struct explanation *explanation, const struct step *step)
 {
     int64_t causes[CAUSE_COUNT], ns;
@@ -143,8 +156,9 @@ static void print_ledger(FILE *out, const struct explanation *explanation, const
     for (int cause; (cause = take_largest(causes, DURATION(step) / 200, &ns)) >= 0;) {
         const struct finding *finding = finding_for(explanation, cause, step->index);
         double share = (double)ns / (double)DURATION(step);
-        char *evidence = finding ? evidence_line(finding)
-                                 : xstrdup(cause == CAUSE_TRACER ? "the profiler's own cost" : "");
+        char *evidence = finding && cause != CAUSE_TRACER
+                             ? evidence_line(finding)
+                             : plain_evidence(explanation, step, cause);
         fprintf(out, "  %-15s %8s %3.0f%% ", cause_names[cause], text_duration(ns).text,
                 100 * share);
         print_bar(out, share);

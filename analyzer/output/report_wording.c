@@ -8,11 +8,18 @@ char *report_step_sentence(const struct explanation *explanation, const struct s
     int64_t excess_ns = max64(DURATION(step) - explanation->steady.wall_ns, 1);
     int64_t explained_ns = max64(excess_ns - step->causes[CAUSE_UNEXPLAINED], 0);
 
-    return xasprintf(
-        "Step %s took %s; a steady step takes %s. %d%% of the difference is explained.",
-        text_count(step->index).text, text_duration(DURATION(step)).text,
-        text_duration(explanation->steady.wall_ns).text,
-        (int)(100.0 * (double)explained_ns / (double)excess_ns));
+    char *text =
+        xasprintf("Step %s took %s; a steady step takes %s. %d%% of the difference is explained.",
+                  text_count(step->index).text, text_duration(DURATION(step)).text,
+                  text_duration(explanation->steady.wall_ns).text,
+                  (int)(100.0 * (double)explained_ns / (double)excess_ns));
+    int64_t named_ns = 0;
+
+    for (int cause = 0; cause < CAUSE_TRACER; cause++)
+        named_ns += max64(step->causes[cause] - explanation->steady.causes[cause], 0);
+    if (named_ns * 20 < excess_ns)
+        text_append(&text, " No start-up cost shows in it.");
+    return text;
 }
 
 static char *headline_without_steps(const struct explanation *explanation)

@@ -142,6 +142,11 @@ static void read_process(struct loader *loader, const struct referent *owner)
                                                     .rank = integer_or(loader, 7, -1),
                                                     .complete = integer(loader, 8),
                                                     .exit_status = integer_or(loader, 9, -1)});
+
+    const struct referent *parent = resolve(loader, &loader->processes, 4);
+    struct process *process = vec_last(&timeline->processes);
+    process->is_root = !parent || (process_of(loader, parent)->is_root &&
+                                   process_of(loader, parent)->pid == process->pid);
 }
 
 static void read_thread(struct loader *loader, const struct referent *owner)

@@ -60,7 +60,7 @@ bool process_uses_gpu(const struct process *process)
 bool process_is_cut_short(const struct process *process)
 {
     /* Programs kill their helpers as a matter of course. */
-    return !process->complete && (!process->parent_id || process_uses_gpu(process));
+    return !process->complete && (process->is_root || process_uses_gpu(process));
 }
 
 bool timeline_is_complete(const struct timeline *timeline)

@@ -121,6 +121,7 @@ struct process {
     int64_t rank, exit_status; /* -1: none */
     const char *name, *host;
     bool complete;
+    bool is_root; /* the traced command itself, perhaps after an exec */
     VEC(struct thread) threads;
     VEC(struct stream) streams;
     VEC(struct gpu_op) gpu_ops;

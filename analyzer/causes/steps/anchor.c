@@ -3,7 +3,7 @@
 #include "base/intern.h"
 #include "timeline/interval.h"
 
-#define LIKENESS_OF_STEPS 0.6
+#define LIKENESS_OF_STEPS 0.5
 #define PAIRS_COMPARED 5
 /* Rivals that explain this share of what the best one does are as good. */
 #define NEARLY_AS_GOOD 0.6

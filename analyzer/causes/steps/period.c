@@ -8,8 +8,6 @@
 #define EDGE_CONTEXT 8
 /* A first step may run this many one-off kernels in a row. */
 #define LONGEST_DETOUR 64
-/* A loop with fewer different kernels is an inner one, if syncs group its rounds. */
-#define FEWEST_KERNELS_IN_A_STEP 4
 #define FEWEST_GROUPS 3
 #define LIKENESS_WITHOUT_ANCHOR 0.5
 

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* A loop with fewer different kernels is an inner one, if syncs group its rounds. */
+#define FEWEST_KERNELS_IN_A_STEP 4
+
 struct token {
     uint32_t name;      /* a small id, from 1 */
     bool after_sync;    /* the host waited for the GPU between the token before and this one */

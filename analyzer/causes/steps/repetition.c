@@ -8,6 +8,7 @@
 
 /* Without any launch on record, a step is taken to hold at most this many syncs. */
 #define MOST_SYNCS_IN_A_STEP 8
+#define LONGEST_BURST 1000
 
 struct run {
     struct landmarks landmarks;
@@ -255,6 +256,17 @@ static void add_steps_from_syncs(struct run *run)
     }
 }
 
+/* Thousands of launches in a row, microseconds apart, are one piece of work and not its steps. */
+static bool is_mere_burst(const struct run *run)
+{
+    size_t steps = run->loop.edges.count - 1;
+    struct interval loop = {launch_of(run, run->loop.edges.items[0])->time_ns,
+                            gap_before(run, run->loop.edges.items[steps]).start_ns};
+
+    return steps > LONGEST_BURST && run->loop.period < FEWEST_KERNELS_IN_A_STEP &&
+           waits_within(run, loop.start_ns, loop.end_ns) < steps / 2;
+}
+
 void steps_from_repetition(const struct scene *scene)
 {
     struct run run = {0};
@@ -262,7 +274,7 @@ void steps_from_repetition(const struct scene *scene)
     landmarks_init(&run.landmarks, scene);
     read_sequence(&run);
     loop_find(&run.sequence, &run.loop);
-    if (run.loop.edges.count)
+    if (run.loop.edges.count && !is_mere_burst(&run))
         add_steps(&run);
     else if (process_detail(scene->process, scene->process->start_ns, scene->process->end_ns) ==
              DETAIL_WATCH)

@@ -1,0 +1,283 @@
+/* The attribution model's rules, each on the smallest run that shows it. */
+#include "support/scripted_run.h"
+
+#include <string.h>
+
+#define MS MILLISECONDS
+#define STEPS 6
+
+typedef void action(struct run *run);
+
+/* Six marked steps of 2 ms of GPU work. `extra` opens step `slow`, or every step if that is -1. */
+static const struct explanation *loop_with(struct run *run, action *extra, int slow)
+{
+    run_begin(run);
+    run_span(run, SPAN_CONTEXT_INIT, NULL, MS);
+    run_letters(run, "k.");
+    for (int step = 0; step < STEPS; step++) {
+        int64_t start_ns = run->now_ns;
+        if (step == slow || slow < 0)
+            extra(run);
+        run_launch(run, "k", 2 * MS);
+        run_sync(run, "cudaDeviceSynchronize");
+        run_enclose(run, start_ns, SPAN_NVTX, "step");
+    }
+    return run_explain(run);
+}
+
+static void assert_charged(action *extra, enum cause cause, int64_t ns)
+{
+    struct run run;
+
+    assert_int_equal(loop_with(&run, extra, 3)->steps.items[3].causes[cause], ns);
+    run_free(&run);
+}
+
+static void malloc_that_creates_the_context(struct run *run)
+{
+    int64_t start_ns = run->now_ns;
+
+    run_span(run, SPAN_CONTEXT_INIT, NULL, 120 * MS);
+    run->now_ns = start_ns;
+    run_call(run, "cudaMalloc", 121 * MS);
+}
+
+static void launch_that_loads(struct run *run)
+{
+    int64_t start_ns = run->now_ns;
+
+    run->now_ns += MS;
+    run_span(run, SPAN_FUNCTION_LOAD, "k", MS / 10);
+    run->now_ns = start_ns;
+    run_call(run, "cudaLaunchKernel", 8 * MS);
+}
+
+static void free_that_waits_for_the_gpu(struct run *run)
+{
+    run_launch(run, "k", 50 * MS);
+    run_call(run, "cudaFree", 51 * MS);
+}
+
+static void time_goes_by_what_happened_not_by_the_name(void **state)
+{
+    (void)state;
+    assert_charged(malloc_that_creates_the_context, CAUSE_CONTEXT_INIT, 120 * MS);
+    assert_charged(malloc_that_creates_the_context, CAUSE_ALLOCATION, MS);
+    assert_charged(launch_that_loads, CAUSE_LAZY_LOADING, 8 * MS);
+    assert_charged(free_that_waits_for_the_gpu, CAUSE_ALLOCATION, MS);
+    assert_charged(free_that_waits_for_the_gpu, CAUSE_UNEXPLAINED, 0);
+}
+
+static void search_that_compiles(struct run *run)
+{
+    int64_t start_ns = run->now_ns;
+
+    run_sample(run, STATE_RUNNING, "libnvrtc.so.13", 90 * MS);
+    run_enclose(run, start_ns, SPAN_LIBRARY_SETUP, "cudnnBackendFinalize");
+    run_span(run, SPAN_TRACER, "buffer", 4 * MS);
+    run->now_ns += 10 * MS;
+    run_enclose(run, start_ns, SPAN_SEARCH, "cudnn");
+}
+
+static void the_outermost_cause_wins_and_shows_its_parts(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_with(&run, search_that_compiles, 3);
+    const struct finding *finding = explanation->findings.items;
+
+    (void)state;
+    assert_int_equal(explanation->findings.count, 1);
+    assert_int_equal(finding->cause, CAUSE_AUTOTUNING);
+    assert_int_equal(finding->ns, 100 * MS);
+    assert_int_equal(finding->parts[CAUSE_JIT], 90 * MS);
+    assert_int_equal(finding->recurs, RECURS_PER_SHAPE);
+    assert_int_equal(explanation->steps.items[3].causes[CAUSE_TRACER], 4 * MS);
+    run_free(&run);
+}
+
+static void other_thread_loads(struct run *run, enum thread_state meanwhile)
+{
+    int64_t start_ns = run->now_ns, own = run->thread;
+
+    run->thread = writer_thread(run->writer, run->process, 2);
+    run_call(run, "cuLibraryLoadData", 30 * MS);
+    run->thread = own;
+    run->now_ns = start_ns;
+    run_sample(run, meanwhile, "python", 30 * MS);
+}
+
+static void waits_for_a_load(struct run *run)
+{
+    other_thread_loads(run, STATE_LOCK);
+}
+
+static void computes_beside_a_load(struct run *run)
+{
+    other_thread_loads(run, STATE_RUNNING);
+}
+
+static void waits_for_a_compiler(struct run *run)
+{
+    writer_add_process(run->writer,
+                       &(struct process_row){101, run->process, "ptxas", NULL, -1, run->now_ns,
+                                             run->now_ns + 40 * MS, true});
+    run_sample(run, STATE_CHILD, NULL, 40 * MS);
+}
+
+static void sleeps(struct run *run)
+{
+    run_sample(run, STATE_SLEEP, NULL, 25 * MS);
+}
+
+static void a_waiting_thread_is_charged_with_what_it_waits_for(void **state)
+{
+    (void)state;
+    assert_charged(waits_for_a_load, CAUSE_LAZY_LOADING, 30 * MS);
+    assert_charged(computes_beside_a_load, CAUSE_LAZY_LOADING, 0);
+    assert_charged(waits_for_a_compiler, CAUSE_JIT, 40 * MS);
+    assert_charged(sleeps, CAUSE_HOST_STALL, 25 * MS);
+}
+
+static void computes(struct run *run)
+{
+    run_sample(run, STATE_RUNNING, "libpython3.so", 100 * MS);
+}
+
+static void being_busy_is_no_explanation(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_with(&run, computes, 3);
+
+    (void)state;
+    assert_int_equal(explanation->steps.items[3].causes[CAUSE_WORK],
+                     explanation->steady.wall_ns * 11 / 10);
+    assert_int_equal(explanation->findings.items[0].cause, CAUSE_UNEXPLAINED);
+    assert_non_null(strstr(explanation->findings.items[0].evidence, "libpython3.so"));
+    assert_int_equal(explanation->remedies.count, 0);
+    run_free(&run);
+}
+
+static void allocates(struct run *run)
+{
+    run_call(run, "cudaMalloc", 3 * MS);
+}
+
+static void a_cost_in_every_step_is_named_too(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_with(&run, allocates, -1);
+
+    (void)state;
+    assert_null(explanation->focus);
+    assert_int_equal(explanation->findings.items[0].recurs, RECURS_EVERY_STEP);
+    assert_string_equal(explanation->remedies.items[0].id, "reuse_allocations");
+    assert_int_equal(explanation->remedies.items[0].saving_ns, (STEPS - 1) * 3 * MS);
+    run_free(&run);
+}
+
+static void time_kernel(struct run *run, const char *kernel, int64_t ns)
+{
+    run_call(run, "cudaEventRecord", MICROSECONDS);
+    run_launch(run, kernel, ns);
+    run_call(run, "cudaEventRecord", MICROSECONDS);
+    run_sync(run, "cudaEventSynchronize");
+}
+
+static void searches_as_pytorch_does(struct run *run)
+{
+    static const char *const plans[] = {"slow", "fast", "middling"};
+    static const int64_t times[] = {9 * MS, MS, 4 * MS};
+
+    run->now_ns += 200 * MS;
+    run_call(run, "cudaMemGetInfo", MICROSECONDS);
+    for (size_t i = 0; i < ARRAY_LENGTH(plans); i++) {
+        run_launch(run, plans[i], times[i]);
+        run_sync(run, "cudaDeviceSynchronize");
+        time_kernel(run, plans[i], times[i]);
+    }
+    run_call(run, "cudaEventDestroy", MICROSECONDS);
+}
+
+static void benchmarks_three_kernels(struct run *run)
+{
+    static const char *const kernels[] = {"x", "y", "z"};
+
+    run_call(run, "cudaMemGetInfo", MICROSECONDS);
+    for (size_t i = 0; i < ARRAY_LENGTH(kernels); i++) {
+        run_launch(run, kernels[i], MS);
+        run_sync(run, "cudaDeviceSynchronize");
+        for (int round = 0; round < 5; round++)
+            time_kernel(run, kernels[i], MS);
+    }
+}
+
+static void a_search_is_told_from_a_benchmark(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_with(&run, searches_as_pytorch_does, 0);
+    const struct search *search = explanation->searches.items;
+
+    (void)state;
+    assert_int_equal(explanation->searches.count, 1);
+    assert_int_equal(search->candidates.count, 3);
+    assert_string_equal(search->candidates.items[search->winner].name, "fast");
+    assert_string_equal(search->candidates.items[search->slowest].name, "slow");
+    assert_int_equal(search->build_ns, 200 * MS);
+    assert_true(explanation->findings.items[0].inferred);
+    run_free(&run);
+    assert_charged(benchmarks_three_kernels, CAUSE_AUTOTUNING, 0);
+}
+
+static bool advises(const struct explanation *explanation, const char *id)
+{
+    vec_for_each (advice, &explanation->advice)
+        if (strcmp(advice->id, id) == 0)
+            return true;
+    return false;
+}
+
+static void uploads_and_syncs(struct run *run)
+{
+    writer_set_property(run->writer, run->process, PROPERTY_ENV, "CUDA_LAUNCH_BLOCKING", "1");
+    run_upload(run, 1 << 24, 2 * MS);
+    for (int i = 0; i < 5; i++) {
+        run_letters(run, "k.");
+        run->now_ns += MS / 4;
+    }
+}
+
+static void nothing(struct run *run)
+{
+    (void)run;
+}
+
+static void advice_comes_only_when_it_matters(void **state)
+{
+    static const char *const ids[] = {"pageable_copies", "frequent_syncs", "launch_blocking"};
+    struct run wasteful, tidy;
+    const struct explanation *bad = loop_with(&wasteful, uploads_and_syncs, -1),
+                             *good = loop_with(&tidy, nothing, -1);
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(ids); i++)
+        assert_true(advises(bad, ids[i]) && !advises(good, ids[i]));
+    assert_int_equal(good->steady.bound, BOUND_GPU);
+    assert_int_equal(good->findings.count, 0);
+    run_free(&wasteful);
+    run_free(&tidy);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(time_goes_by_what_happened_not_by_the_name),
+        cmocka_unit_test(the_outermost_cause_wins_and_shows_its_parts),
+        cmocka_unit_test(a_waiting_thread_is_charged_with_what_it_waits_for),
+        cmocka_unit_test(being_busy_is_no_explanation),
+        cmocka_unit_test(a_cost_in_every_step_is_named_too),
+        cmocka_unit_test(a_search_is_told_from_a_benchmark),
+        cmocka_unit_test(advice_comes_only_when_it_matters),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,182 @@
+/* Finding steps. Scripts are in run_letters()'s form, with '|' at each true edge of a step. */
+#include "support/scripted_run.h"
+
+#include <string.h>
+
+typedef VEC(int64_t) times;
+
+static void play(struct run *run, const char *script, times *edges)
+{
+    for (; *script; script++) {
+        if (*script == '|')
+            vec_push(edges, run->now_ns);
+        else if (*script == '(' || *script == ')')
+            run_watch(run, *script == '(');
+        else
+            run_letters(run, (char[]){*script, 0});
+    }
+}
+
+static void assert_steps(struct run *run, times *edges, const char *script)
+{
+    const struct explanation *explanation = run_explain(run);
+    size_t count = edges->count ? edges->count - 1 : 0;
+
+    if (explanation->steps.count != count)
+        fail_msg("%s: %zu steps, not %zu", script, explanation->steps.count, count);
+    for (size_t i = 0; i < count && i < explanation->steps.count; i++) {
+        const struct step *step = &explanation->steps.items[i];
+        if (step->start_ns != edges->items[i] || step->end_ns != edges->items[i + 1])
+            fail_msg("%s: step %zu is misplaced", script, i);
+    }
+    vec_free(edges);
+    run_free(run);
+}
+
+static void check(const char *script)
+{
+    struct run run;
+    times edges = {0};
+
+    run_begin(&run);
+    play(&run, script, &edges);
+    assert_steps(&run, &edges, script);
+}
+
+static void plain_loops(void **state)
+{
+    (void)state;
+    check("|ab.|ab.|ab.|");
+    check("|a.|a.|a.|a.|");
+    check("xyz.|abcde.|abcde.|");
+    check("^^^^xy.|abcde.|abcde.|abcde.|q.");
+}
+
+static void a_program_that_never_syncs(void **state)
+{
+    (void)state;
+    check("xy|abcde|abcde|abcde|abcde|.");
+    check("|abcdef|abcdef|abcdef.|abcdef|abcdef|abcdef.|abcdef|abcdef|");
+}
+
+static void layers_are_not_steps(void **state)
+{
+    (void)state;
+    check("|eabcabcabcabcabcabcl.|eabcabcabcabcabcabcl.|eabcabcabcabcabcabcl.|");
+    check("|eabcabcabcabcabcabcl|eabcabcabcabcabcabcl|eabcabcabcabcabcabcl|");
+    check("|aaaaaa.|aaaaaa.|aaaaaa.|aaaaaa.|");
+}
+
+static void an_upload_opens_a_step(void **state)
+{
+    (void)state;
+    check("^^^|^abcd.|^abcd.|^abcd.|^abcd.|");
+    check("^^^|^abcd|^abcd|^abcd|^abcd|");
+}
+
+static void a_sync_in_mid_step(void **state)
+{
+    (void)state;
+    check("|abc.def|abc.def|abc.def|abc.def|");
+    check("|abc.def.|abc.def.|abc.def.|abc.def.|");
+}
+
+static void a_first_step_unlike_the_rest(void **state)
+{
+    (void)state;
+    check("x.|apqbcrstuvwdzzzzzze.|abcde.|abcde.|abcde.|");
+    check("|abcdeyyyyyyyyyyf|abcdef|abcdef|abcdef|abcdef|");
+}
+
+static void a_new_shape_changes_the_kernels(void **state)
+{
+    (void)state;
+    check("|a.|a.|a.|a.|b.|b.|b.|b.|");
+    check("|abcd.|abcd.|abcd.|aBCd.|aBCd.|aBCd.|axyzd.|axyzd.|");
+    check("|abcd.|aBCd.|abcd.|aBCd.|abcd.|aBCd.|");
+}
+
+static void no_repetition_gives_no_steps(void **state)
+{
+    (void)state;
+    check("");
+    check("a.");
+    check("abcdefgh.ij.");
+    check("abcdefghijklmnop.qrstuvwxyzaa.");
+
+    char burst[5000] = {0};
+    check(memset(burst, 'a', sizeof(burst) - 1));
+}
+
+static void syncs_carry_the_count_through_watch(void **state)
+{
+    (void)state;
+    check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|abcd.|abcd.|");
+    check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|abcd.|a)bcd.|abcd.|abcd.|");
+    check("|ab.cd.|ab.cd.|ab.cd.|ab.cd.|a(b.cd.|ab.cd.|ab.cd.|");
+    check("(|abcd.|abcd.|abcd.|abcd.|abcd.|abcd.|");
+}
+
+static void a_compile_belongs_to_the_step_that_needed_it(void **state)
+{
+    struct run run;
+    times edges = {0};
+
+    (void)state;
+    run_begin(&run);
+    run_span(&run, SPAN_IMPORT, "torch", SECONDS);
+    run_span(&run, SPAN_CONTEXT_INIT, NULL, 100 * MILLISECONDS);
+    for (int step = 0; step < 5; step++) {
+        int64_t start_ns = run.now_ns;
+        vec_push(&edges, start_ns);
+        if (step == 0 || step == 3) {
+            run_letters(&run, "xy.xy.xy.xy.xy.xy.xy.");
+            run.now_ns += SECONDS;
+            run_enclose(&run, start_ns, SPAN_COMPILE, "xla");
+        }
+        run_letters(&run, "abcd.");
+    }
+    vec_push(&edges, run.now_ns);
+    assert_steps(&run, &edges, "compiles");
+}
+
+static void ranges_named_like_steps_win_over_others(void **state)
+{
+    static const char *const names[] = {"warmup", "step 0", "step 1", "step 2"};
+    struct run run;
+    times edges = {0};
+
+    (void)state;
+    run_begin(&run);
+    for (size_t step = 0; step < ARRAY_LENGTH(names); step++) {
+        int64_t start_ns = run.now_ns;
+        vec_push(&edges, start_ns);
+        run_letters(&run, "abcd");
+        run_enclose(&run, start_ns, SPAN_NVTX, "Optimizer.step");
+        run_letters(&run, ".e");
+        run.now_ns += MILLISECONDS;
+        run_enclose(&run, start_ns, SPAN_NVTX, names[step]);
+    }
+    vec_push(&edges, run.now_ns);
+    run_enclose(&run, 0, SPAN_NVTX, "epoch 0");
+    assert_steps(&run, &edges, "ranges");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(plain_loops),
+        cmocka_unit_test(a_program_that_never_syncs),
+        cmocka_unit_test(layers_are_not_steps),
+        cmocka_unit_test(an_upload_opens_a_step),
+        cmocka_unit_test(a_sync_in_mid_step),
+        cmocka_unit_test(a_first_step_unlike_the_rest),
+        cmocka_unit_test(a_new_shape_changes_the_kernels),
+        cmocka_unit_test(no_repetition_gives_no_steps),
+        cmocka_unit_test(syncs_carry_the_count_through_watch),
+        cmocka_unit_test(a_compile_belongs_to_the_step_that_needed_it),
+        cmocka_unit_test(ranges_named_like_steps_win_over_others),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
