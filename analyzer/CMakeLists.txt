@@ -8,11 +8,15 @@ find_library(YAJL_LIBRARY NAMES yajl_s yajl REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/commands/main\\.c$")
 
+# So that doctor looks for CUPTI just where the tracer does.
+list(APPEND sources ${PROJECT_SOURCE_DIR}/tracer/cuda/cupti_search.c)
+
 add_library(analyzer STATIC ${sources})
 target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
 # libsupc++, a static part of libstdc++, is there for its demangler.
-target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads supc++ m)
+target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads
+                      ${CMAKE_DL_LIBS} supc++ m)
 embed_text(analyzer schema_sql ${PROJECT_SOURCE_DIR}/schema/schema.sql)
 embed_text(analyzer views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
 

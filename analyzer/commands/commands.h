@@ -15,6 +15,9 @@ int command_usage_error(const char *command, const char *format, ...)
  */
 int command_option_error(char **argv, int option);
 
+/* Parses the options of a command whose only one is --help. Returns 1 if it printed `help`. */
+int command_parse_help(int argc, char **argv, const char *help);
+
 int command_run(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_stats(int argc, char **argv);

@@ -34,7 +34,7 @@ static const struct command commands[] = {
 
     {"export", command_export, "Write a trace as JSON for Perfetto"},
 
-    {"doctor", NULL, "Say whether this machine can trace, and if not, why"},
+    {"doctor", command_doctor, "Say whether this machine can trace, and if not, why"},
 
     {"store", command_store, "Finish a trace that an interrupted run left behind"},
 };

@@ -3,7 +3,6 @@
 #include "commands/input.h"
 
 #include <getopt.h>
-#include <stdio.h>
 
 static const char help[] =
     "Usage: coldspot store TRACE\n"
@@ -17,16 +16,11 @@ static const char help[] =
 
 int command_store(int argc, char **argv)
 {
-    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
-    int option = getopt_long(argc, argv, ":h", options, NULL);
+    int helped = command_parse_help(argc, argv, help);
     struct input input;
 
-    if (option == 'h') {
-        fputs(help, stdout);
-        return EXIT_DONE;
-    }
-    if (option != -1)
-        return command_option_error(argv, option);
+    if (helped)
+        return helped < 0 ? -1 : EXIT_DONE;
     if (argc - optind != 1)
         return command_usage_error(argv[0], "give one trace");
 

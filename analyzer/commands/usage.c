@@ -29,3 +29,14 @@ int command_option_error(char **argv, int option)
         return command_usage_error(argv[0], "option '%s' takes no value", word);
     return command_usage_error(argv[0], "unknown option '%s'", word);
 }
+
+int command_parse_help(int argc, char **argv, const char *help)
+{
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int option = getopt_long(argc, argv, ":h", options, NULL);
+
+    if (option != 'h')
+        return option == -1 ? 0 : command_option_error(argv, option);
+    fputs(help, stdout);
+    return 1;
+}

@@ -1,0 +1,165 @@
+/* Asks the driver and CUPTI through dlopen(), so that coldspot itself needs neither. */
+#include "commands/doctor.h"
+
+#include "tracer/cuda/cupti_search.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <stdint.h>
+#include <string.h>
+
+/* From cuda.h and cupti_version.h. */
+enum {
+    CUDA_ERROR_NO_DEVICE = 100,
+    ATTRIBUTE_CAPABILITY_MAJOR = 75,
+    ATTRIBUTE_CAPABILITY_MINOR = 76,
+    CUPTI_VERSION_12_0 = 18,
+    CUPTI_VERSION_12_8 = 26, /* the first that knows compute capability 10 and above */
+    CUPTI_VERSION_13_0 = 130000,
+};
+
+#define OLDEST_CUDA 12
+#define NEWEST_CUDA 13
+
+struct driver {
+    int (*init)(unsigned flags);
+    int (*version)(int *version);
+    int (*device_count)(int *count);
+    int (*device)(int *device, int ordinal);
+    int (*device_name)(char *name, int size, int device);
+    int (*device_attribute)(int *value, int attribute, int device);
+};
+
+struct machine {
+    int cuda_major;       /* the newest that the driver supports; 0 without one */
+    int capability_major; /* of the newest GPU */
+};
+
+static bool bind_function(void *library, const char *name, void *pointer)
+{
+    void *function = dlsym(library, name);
+
+    memcpy(pointer, &function, sizeof(function));
+    return function != NULL;
+}
+
+static bool bind_driver(struct driver *driver)
+{
+    void *library = dlopen("libcuda.so.1", RTLD_LAZY);
+
+    return library && bind_function(library, "cuInit", &driver->init) &&
+           bind_function(library, "cuDriverGetVersion", &driver->version) &&
+           bind_function(library, "cuDeviceGetCount", &driver->device_count) &&
+           bind_function(library, "cuDeviceGet", &driver->device) &&
+           bind_function(library, "cuDeviceGetName", &driver->device_name) &&
+           bind_function(library, "cuDeviceGetAttribute", &driver->device_attribute);
+}
+
+static bool check_driver(struct doctor *doctor, struct driver *driver, struct machine *machine)
+{
+    int version = 0;
+    bool bound = bind_driver(driver);
+
+    if (!bound || driver->version(&version)) {
+        doctor_say(doctor, HEALTH_PROBLEM, "driver", "%s",
+                   bound ? "libcuda.so.1 does not answer; it may be the toolkit's stub"
+                         : dlerror());
+        doctor_advise("Install the NVIDIA driver. Start a container with --gpus all.");
+        return false;
+    }
+    machine->cuda_major = version / 1000;
+
+    bool too_old = machine->cuda_major < OLDEST_CUDA;
+    doctor_say(doctor, too_old ? HEALTH_PROBLEM : HEALTH_OK, "driver", "supports CUDA %d.%d",
+               machine->cuda_major, version % 1000 / 10);
+    if (too_old)
+        doctor_advise("Install a driver for CUDA %d or later.", OLDEST_CUDA);
+    return true;
+}
+
+static void check_gpus(struct doctor *doctor, const struct driver *driver, struct machine *machine)
+{
+    int count = 0, result = driver->init(0);
+
+    if (!result)
+        result = driver->device_count(&count);
+    if (result && result != CUDA_ERROR_NO_DEVICE) {
+        doctor_say(doctor, HEALTH_PROBLEM, "GPU", "the driver cannot start: CUDA error %d", result);
+        doctor_advise("Check nvidia-smi. After a driver upgrade, reboot.");
+    } else if (!count) {
+        doctor_say(doctor, HEALTH_PROBLEM, "GPU", "the driver sees none");
+        doctor_advise("Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
+    }
+    for (int i = 0; i < count; i++) {
+        char name[256] = "";
+        int device = 0, major = 0, minor = 0;
+
+        driver->device(&device, i);
+        driver->device_name(name, sizeof(name) - 1, device);
+        driver->device_attribute(&major, ATTRIBUTE_CAPABILITY_MAJOR, device);
+        driver->device_attribute(&minor, ATTRIBUTE_CAPABILITY_MINOR, device);
+        doctor_say(doctor, HEALTH_OK, "GPU", "%s, compute capability %d.%d", name, major, minor);
+        if (major > machine->capability_major)
+            machine->capability_major = major;
+    }
+}
+
+static int cuda_major_of(uint32_t cupti_version)
+{
+    if (cupti_version >= CUPTI_VERSION_13_0)
+        return (int)(cupti_version / 10000);
+    return cupti_version >= CUPTI_VERSION_12_0 ? OLDEST_CUDA : OLDEST_CUDA - 1;
+}
+
+/* Returns NULL if it suits the machine. */
+static const char *cupti_mismatch(uint32_t version, const struct machine *machine)
+{
+    int major = cuda_major_of(version);
+
+    if (major < OLDEST_CUDA || major > NEWEST_CUDA)
+        return "coldspot works with CUPTI 12 and 13";
+    if (machine->cuda_major && major > machine->cuda_major)
+        return "it is newer than the driver";
+    if (machine->capability_major >= 10 && version < CUPTI_VERSION_12_8)
+        return "it is older than the GPU";
+    return NULL;
+}
+
+/* Returns whether it found a usable one. */
+static bool check_cupti(struct doctor *doctor, const struct machine *machine)
+{
+    char path[PATH_MAX];
+    int (*get_version)(uint32_t * version);
+    uint32_t version = 0;
+
+    if (!cupti_search(doctor->python, machine->cuda_major, path, sizeof(path))) {
+        doctor_say(doctor, HEALTH_PROBLEM, "CUPTI",
+                   "not in a CUDA toolkit, a pip wheel or a conda environment");
+        return false;
+    }
+
+    void *library = dlopen(path, RTLD_LAZY);
+    if (!library || !bind_function(library, "cuptiGetVersion", &get_version)) {
+        doctor_say(doctor, HEALTH_PROBLEM, "CUPTI", "%s", dlerror());
+        return false;
+    }
+    get_version(&version);
+
+    const char *mismatch = cupti_mismatch(version, machine);
+    doctor_say(doctor, mismatch ? HEALTH_PROBLEM : HEALTH_OK, "CUPTI", "%s, for CUDA %d%s%s", path,
+               cuda_major_of(version), mismatch ? ": " : "", mismatch ? mismatch : "");
+    return !mismatch;
+}
+
+void doctor_check_cuda(struct doctor *doctor)
+{
+    struct driver driver;
+    struct machine machine = {0};
+
+    if (check_driver(doctor, &driver, &machine))
+        check_gpus(doctor, &driver, &machine);
+    if (!check_cupti(doctor, &machine))
+        doctor_advise("pip install -U %s, or name a libcupti.so in COLDSPOT_CUPTI.",
+                      machine.cuda_major == OLDEST_CUDA ? "nvidia-cuda-cupti-cu12"
+                                                        : "nvidia-cuda-cupti");
+}
