@@ -159,7 +159,7 @@ void doctor_check_cuda(struct doctor *doctor)
     if (check_driver(doctor, &driver, &machine))
         check_gpus(doctor, &driver, &machine);
     if (!check_cupti(doctor, &machine))
-        doctor_advise("pip install -U %s, or name a libcupti.so in COLDSPOT_CUPTI.",
+        doctor_advise("pip install -U %s, or name a libcupti.so in " ENV_CUPTI ".",
                       machine.cuda_major == OLDEST_CUDA ? "nvidia-cuda-cupti-cu12"
                                                         : "nvidia-cuda-cupti");
 }

@@ -78,7 +78,7 @@ static int parse_arguments(int argc, char **argv, struct request *request)
 
 static long job_rank(void)
 {
-    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
+    static const char *const variables[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
                                             "SLURM_PROCID"};
 
     for (size_t i = 0; i < ARRAY_LENGTH(variables); i++) {

@@ -13,6 +13,7 @@
 
 #define STORE_EVERY_MS 1000
 #define RETRY_AFTER_MS 30000
+#define LAST_STRAGGLER_WAIT_MS 512 /* the waits double, so about a second in all */
 #define STORE_NICENESS 10
 
 int tracing_find_library(char **path)
@@ -149,12 +150,26 @@ static void wait_while_storing(const char *trace, struct child *child)
     close(store.stop[0]);
 }
 
+/* Helpers such as Python's resource tracker leave just after their parent, and are no daemons. */
+static void wait_for_stragglers(const char *trace)
+{
+    struct spool_folder folder;
+
+    if (!spool_folder_open(&folder, trace))
+        for (int ms = 1; ms <= LAST_STRAGGLER_WAIT_MS && spool_folder_has_local_writer(&folder);
+             ms *= 2)
+            poll(NULL, 0, ms);
+    spool_folder_close(&folder);
+}
+
 int tracing_run(struct tracing *tracing, struct child *child)
 {
     int rc = child_start(child);
 
-    if (!rc)
+    if (!rc) {
         wait_while_storing(tracing->trace, child);
+        wait_for_stragglers(tracing->trace);
+    }
     close(tracing->hold);
     tracing->hold = -1;
     if (rc)

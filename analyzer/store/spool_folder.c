@@ -182,6 +182,16 @@ static bool has_live_local_writer(const struct spool_folder *folder, const char 
            spool_writer_is_alive(&header);
 }
 
+bool spool_folder_has_local_writer(struct spool_folder *folder)
+{
+    if (spool_folder_list(folder))
+        return false;
+    vec_for_each (name, &folder->files)
+        if (has_live_local_writer(folder, *name))
+            return true;
+    return false;
+}
+
 int spool_folder_discard(const char *trace)
 {
     struct spool_folder folder;
@@ -189,16 +199,11 @@ int spool_folder_discard(const char *trace)
 
     if (!rc) {
         spool_folder_lock(&folder);
-        rc = spool_folder_list(&folder);
+        if (spool_folder_is_held(&folder) || spool_folder_has_local_writer(&folder))
+            rc = error_set("%s: a running program is still writing this trace", trace);
+        else
+            rc = spool_folder_remove(&folder);
     }
-
-    bool in_use = !rc && spool_folder_is_held(&folder);
-    vec_for_each (name, &folder.files)
-        in_use = in_use || has_live_local_writer(&folder, *name);
-    if (in_use)
-        rc = error_set("%s: a running program is still writing this trace", trace);
-    if (!rc)
-        rc = spool_folder_remove(&folder);
     spool_folder_close(&folder);
     return rc;
 }

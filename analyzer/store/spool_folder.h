@@ -32,6 +32,9 @@ void spool_folder_unlock(const struct spool_folder *folder);
 
 bool spool_folder_is_held(const struct spool_folder *folder);
 
+/* Whether a process on this host that has a file here is still alive. */
+bool spool_folder_has_local_writer(struct spool_folder *folder);
+
 /* A folder that has been removed is empty. */
 int spool_folder_list(struct spool_folder *folder);
 

@@ -36,10 +36,9 @@ class BadFiles(Case):
 
     def test_what_is_no_file(self):
         (self.folder / "folder").mkdir()
-        os.mkfifo(self.folder / "pipe")
         self.assert_refused("No such file", "missing.db")
         self.assert_refused("is a folder", "folder")
-        self.assert_refused("not a regular file", "pipe")
+        self.assert_refused("not a regular file", "/dev/null")
 
     def test_empty(self):
         self.trace.write_bytes(b"")

@@ -184,6 +184,12 @@ class Run(Case):
         self.assertEqual(self.query("t.db", "SELECT exit_status FROM processes"), [(6,)])
         self.assertEqual(self.files(), ["t.db"])
 
+    def test_a_helper_that_leaves_with_its_parent_is_waited_for(self):
+        os.mkfifo(self.folder / "parent")
+        self.shell("sh -c 'read line < parent; exit 8' & exec 3> parent")
+        self.assertEqual(self.files(), ["parent", "t.db"])
+        self.assertIn((8,), self.query("t.db", "SELECT exit_status FROM processes"))
+
     def test_a_daemon_keeps_the_spool(self):
         for pipe in ("started", "stop"):
             os.mkfifo(self.folder / pipe)
