@@ -90,7 +90,10 @@ class Records(StoreCase):
 
     def test_a_launch_takes_at_most_90_bytes(self):
         hour = 3600 * 10**9
-        Spool(self.trace).launches(40_000, start=hour).end(2 * hour).write()
+        spool = Spool(self.trace)
+        for start in range(hour, hour + 400 * 10**6, 10**6):
+            spool.span("nvtx", start, start + 10**6, "step").launches(100, start)
+        spool.end(2 * hour).write()
         self.store()
         self.assertEqual(self.rows("SELECT count(*) FROM kernels"), [(40_000,)])
         self.assertLessEqual(self.trace.stat().st_size / 40_000, 90)
