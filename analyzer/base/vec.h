@@ -26,8 +26,8 @@
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 /* Declares `item` as a pointer to each element in turn. */
-#define vec_for_each(item, vec)                          \
-    for (__typeof__(*(vec)->items) *item = (vec)->items; \
+#define vec_for_each(item, vec)                            \
+    for (__typeof__(*(vec)->items) *(item) = (vec)->items; \
          (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare)                                                 \
