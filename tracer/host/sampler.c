@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -34,7 +33,7 @@ static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
 static pthread_key_t main_thread_key;
 static atomic_bool running, pausing, retired, steady;
-static _Atomic int32_t sampler_tid;
+static int32_t sampler_tid;
 static _Atomic int64_t cold_ns;
 static atomic_uint wakeups, flushes_asked, flushes_done;
 
@@ -188,11 +187,7 @@ void sampler_pause(void)
     if (running) {
         pausing = true;
         wake_sampler();
-        pthread_join(thread, NULL);
-        /* The kernel counts a thread for a moment longer than a join waits for it. */
-        int64_t deadline = clock_now() + DEADLINE_NS;
-        while (syscall(SYS_tgkill, getpid(), sampler_tid, 0) == 0 && clock_now() < deadline)
-            sched_yield();
+        thread_join(thread, &sampler_tid);
         running = false;
     }
     pthread_mutex_unlock(&control);
@@ -206,6 +201,7 @@ static void retire(void *unused)
     host_stop();
     retired = true;
     sampler_pause();
+    spool_pause_writer();
 }
 
 void host_start(void)

@@ -19,6 +19,7 @@
 enum {
     MAX_DEPTH = 512,
     MAX_THREADS = 1024,
+    EAGER_SEARCHES = 32,
     MAX_TEXT = 1024,
     CODE_SLOTS = 1024,
     FRAME_BYTES = 112,
@@ -189,8 +190,10 @@ static uintptr_t find_thread_state(struct python_lines *lines, int32_t tid, int6
         return 0;
     if (state_belongs_to(lines->thread_state, tid))
         return lines->thread_state;
-    if (now - lines->searched_ns < SEARCH_NS)
+    /* A new thread takes a moment to put its id there, and may then block for long. */
+    if (lines->searches >= EAGER_SEARCHES && now - lines->searched_ns < SEARCH_NS)
         return 0;
+    lines->searches++;
     lines->searched_ns = now;
     uintptr_t state = main_state;
     for (int i = 0; state && i < MAX_THREADS; i++) {

@@ -18,6 +18,7 @@ struct python_position {
 struct python_lines {
     uintptr_t thread_state;
     int64_t searched_ns; /* when its thread state was last looked for */
+    unsigned searches;
     struct python_position position;
     int64_t since_ns;
 };

@@ -89,6 +89,7 @@ static PyObject *native_stop_threads(PyObject *module, PyObject *arguments)
 {
     (void)module, (void)arguments;
     sampler_pause();
+    spool_pause_writer();
     return none();
 }
 
