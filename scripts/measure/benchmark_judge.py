@@ -171,6 +171,8 @@ def verdict_of(measure: Measure, results: Results) -> str:
         if added and added.value <= measure.allowance_ms:
             return f"met: {added.value:.1f} ms more"
     verdict = "met" if estimate.value <= measure.limit else "MISSED"
+    if estimate.samples == 1:
+        return f"{verdict}, in a single run"
     return verdict + (", within the noise" if estimate.low <= measure.limit < estimate.high else "")
 
 

@@ -177,6 +177,7 @@ class Benchmark(unittest.TestCase):
         self.assertEqual(self.verdict(measure, [10, 20, 40], [10.2, 20.4, 40.8]), "met")
         self.assertEqual(self.verdict(measure, [10, 20, 40], [11, 22, 44]), "MISSED")
         self.assertEqual(self.verdict(measure, [10, 10], [9, 11]), "met, within the noise")
+        self.assertEqual(self.verdict(measure, [10], [30]), "MISSED, in a single run")
         self.assertEqual(self.verdict(measure, [10, 10], []), "NOT MEASURED")
 
     def test_a_first_step_may_take_10_ms_more(self):
