@@ -33,4 +33,7 @@ foreach(script ${scripts})
   set_tests_properties(${group}.${name} PROPERTIES
     LABELS ${group} SKIP_RETURN_CODE 77 TIMEOUT 900
     ENVIRONMENT "COLDSPOT_BUILD=${PROJECT_BINARY_DIR};COLDSPOT_SANITIZE=${COLDSPOT_SANITIZE}")
+  if(group STREQUAL "gpu")
+    set_tests_properties(${group}.${name} PROPERTIES RESOURCE_LOCK gpu)
+  endif()
 endforeach()

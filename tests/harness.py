@@ -5,6 +5,7 @@ Usage: COLDSPOT_BUILD=build python3 tests/harness.py cli/test_report.py [NAME_PA
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -22,6 +23,12 @@ LIBRARY = BUILD / "lib" / "libcoldspot.so"
 WORKLOAD = BUILD / "bin" / "coldspot-workload"
 SANITIZE = os.environ.get("COLDSPOT_SANITIZE", "")
 SKIPPED = 77
+
+
+def has_gpu():
+    if not shutil.which("nvidia-smi"):
+        return False
+    return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU")
 
 
 class Case(unittest.TestCase):

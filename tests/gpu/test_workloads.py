@@ -1,19 +1,11 @@
 """The built-in workloads, traced on a real GPU."""
 
-import shutil
-import subprocess
 import unittest
 
-from harness import LIBRARY, WORKLOAD, Case
+from harness import LIBRARY, WORKLOAD, Case, has_gpu
 
 SHARED_RUNTIME = WORKLOAD.with_name("coldspot-workload-shared")
 LAUNCHES = ["launch", "--steps", "3", "--launches", "100"]
-
-
-def has_gpu():
-    if not shutil.which("nvidia-smi"):
-        return False
-    return subprocess.run(["nvidia-smi", "-L"], capture_output=True).stdout.startswith(b"GPU")
 
 
 @unittest.skipUnless(WORKLOAD.exists() and has_gpu(), "needs a GPU and coldspot-workload")
