@@ -54,7 +54,7 @@ static void print_row(struct table *table, const struct rank *rank, bool with_pa
     table_text(table, with_path ? rank->path : run->process->host);
     table_integer(table, run->process->pid);
     table_figure(table, text_duration(DURATION(&run->startup)).text);
-    table_text(table, cause_names[top]);
+    table_text(table, run->startup.causes[top] ? cause_names[top] : "-");
     table_figure(table, run->steps.count ? text_duration(DURATION(run->steps.items)).text : "-");
     table_figure(table, run->steady.step_count ? text_duration(run->steady.wall_ns).text : "-");
     table_figure(table, rank->waited_ns ? text_duration(rank->waited_ns).text : "-");

@@ -86,16 +86,35 @@ static int64_t cold_cost(const struct diff *diff, enum side side, enum cause cau
     return ns;
 }
 
+static bool has_own_tuner(const struct explanation *run, const struct explanation *other)
+{
+    const char *shared = "";
+
+    vec_for_each (search, &run->searches) {
+        for (size_t i = 0; i < other->searches.count && strcmp(shared, search->tuner) != 0; i++)
+            shared = other->searches.items[i].tuner;
+        if (strcmp(shared, search->tuner) != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool differ_in_gpu(const struct process *a, const struct process *b)
+{
+    return a->devices.count && b->devices.count &&
+           strcmp(a->devices.items->name, b->devices.items->name) != 0;
+}
+
 static void find_break_even(struct diff *diff)
 {
     static const enum cause hidden_by_search[] = {CAUSE_LAZY_LOADING, CAUSE_ALLOCATION,
                                                   CAUSE_LIBRARY_SETUP, CAUSE_JIT};
     const struct phase_change *steady = &diff->phases[PHASE_STEADY];
-    bool a_searches = diff->sides[SIDE_A]->slowest->searches.count > 0;
-    bool b_searches = diff->sides[SIDE_B]->slowest->searches.count > 0;
+    const struct explanation *a = diff->sides[SIDE_A]->slowest, *b = diff->sides[SIDE_B]->slowest;
+    bool a_searches = has_own_tuner(a, b), b_searches = has_own_tuner(b, a);
     enum side tuned = a_searches ? SIDE_A : SIDE_B, plain = a_searches ? SIDE_B : SIDE_A;
 
-    if (a_searches == b_searches || !steady->comparable)
+    if (a_searches == b_searches || !steady->comparable || differ_in_gpu(a->process, b->process))
         return;
 
     int64_t cost_ns = cold_cost(diff, tuned, CAUSE_AUTOTUNING), hidden_ns = 0;

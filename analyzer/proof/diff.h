@@ -51,7 +51,7 @@ struct property_change {
     const char *values[SIDE_COUNT]; /* NULL: absent */
 };
 
-/* Whether tuning pays, when one run searches and the other does not. */
+/* Whether tuning pays, when only one of two runs on the same kind of GPU uses some tuner. */
 struct break_even {
     bool applies;
     enum side tuned;
