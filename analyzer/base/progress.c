@@ -10,11 +10,19 @@
 
 static int64_t next_draw_ns;
 static bool drawn;
+static _Thread_local bool muted;
+
+void progress_mute_thread(void)
+{
+    muted = true;
+}
 
 void progress_update(const char *activity, int64_t done, int64_t total)
 {
     struct timespec clock;
 
+    if (muted)
+        return;
     clock_gettime(CLOCK_MONOTONIC, &clock);
     int64_t now_ns = clock.tv_sec * SECONDS + clock.tv_nsec;
     if (!next_draw_ns)
@@ -33,6 +41,8 @@ void progress_update(const char *activity, int64_t done, int64_t total)
 
 void progress_clear(void)
 {
+    if (muted)
+        return;
     if (drawn)
         fputs("\r\033[K", stderr);
     drawn = false;

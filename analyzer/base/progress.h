@@ -10,4 +10,7 @@ void progress_update(const char *activity, int64_t done, int64_t total);
 /* Erases the line. Call it before printing anything else. */
 void progress_clear(void);
 
+/* Makes both do nothing on this thread. Only one thread may show progress. */
+void progress_mute_thread(void);
+
 #endif

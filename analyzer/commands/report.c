@@ -1,8 +1,7 @@
 #include "output/report.h"
 #include "base/error.h"
-#include "base/progress.h"
 #include "commands/commands.h"
-#include "commands/input.h"
+#include "commands/input_many.h"
 
 #include <getopt.h>
 
@@ -22,32 +21,15 @@ static const char help[] =
     "  coldspot report server.db --step request\n"
     "  coldspot report job-*.db\n";
 
-/* Each trace is closed once it is in memory, since a job may have more than we can hold open. */
-static int read_job(struct input *inputs, char **paths, int count, const char *step_prefix,
-                    struct job *job)
-{
-    for (int i = 0; i < count; i++) {
-        progress_update("Reading traces", i, count);
-        if (input_open(&inputs[i], paths[i]))
-            return -1;
-        inputs[i].one_of_many = true;
-        if (input_analyse(&inputs[i], step_prefix))
-            return -1;
-        sqlite3_close(inputs[i].db);
-        inputs[i].db = NULL;
-        job_add(job, inputs[i].analysis, paths[i]);
-    }
-    job_conclude(job);
-    progress_clear();
-    return 0;
-}
-
 static int report_many(char **paths, int count, const char *step_prefix, bool json)
 {
     struct input *inputs = xcalloc(count, sizeof(*inputs));
     struct job job = {0};
-    int rc = read_job(inputs, paths, count, step_prefix, &job);
+    int rc = input_analyse_many(inputs, paths, count, step_prefix);
 
+    for (int i = 0; i < count && !rc; i++)
+        job_add(&job, inputs[i].analysis, paths[i]);
+    job_conclude(&job);
     if (!rc)
         (json ? report_json : report_text)(stdout, &job);
     job_free(&job);

@@ -102,6 +102,11 @@ class Ranks(Case):
         self.assertEqual([process["waited_ns"] for process in self.job()["processes"]], [0, 0])
         self.assertIn("no waiting is charged", self.text)
 
+    def test_a_bad_trace_among_many_is_named(self):
+        self.rank(0).start_up().steady().end()
+        error = self.coldspot("report", *self.traces, "none.db", "also-none.db", status=2).stderr
+        self.assertRegex(error, "^coldspot: none.db")
+
     def test_a_large_job_still_fits_a_screen(self):
         for number in range(40):
             self.compile_on(37, self.rank(number, "job.db"), number)
