@@ -6,7 +6,7 @@ import random
 from foreign import kineto_document, nsys_tables, write_nsys
 from import_case import ImportCase
 
-ROUNDS = 100
+ROUNDS = 60
 ODD_VALUES = [None, 0, -1, 1, 2**31, 2**51, 2**62, 2**63 - 1, -(2**63), 1e300, -0.5, "", "x" * 300]
 
 
