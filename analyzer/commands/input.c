@@ -63,12 +63,13 @@ static int open_spooled(struct input *input, bool must_store)
     if (!rc) {
         spool_folder_lock(&folder);
         rc = store_spool(input, &folder);
+    } else if (!spool_folder_exists(input->path)) {
+        rc = 0; /* another command has just finished it */
     }
 
     bool has_trace = lstat(input->path, &status) == 0;
     if (rc && has_trace && !must_store && status.st_size) {
-        if (spool_folder_exists(input->path))
-            error_warn("%s\nReading only what %s already holds.", error_message(), input->path);
+        error_warn("%s\nReading only what %s already holds.", error_message(), input->path);
         rc = 0;
     }
     if (!rc && !has_trace)
