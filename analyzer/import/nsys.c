@@ -52,14 +52,17 @@ static void read_session_start(void *context, const struct row *row)
 static void finish_process(struct writer *writer, const struct nsys_process *process,
                            bool sees_loads)
 {
-    const struct extent *life = process->recorded.any ? &process->recorded : &process->sampled;
+    struct extent life = process->recorded;
 
+    /* Sampling starts before CUDA tracing and outlasts it, but is all that other processes have. */
+    if (!process->uses_cuda)
+        extent_merge(&life, &process->sampled);
     writer_update_process(writer, process->id,
                           &(struct process_row){.pid = process->pid,
                                                 .name = process->name ? process->name : "unknown",
                                                 .rank = process->rank,
-                                                .start_ns = life->start_ns,
-                                                .end_ns = life->end_ns,
+                                                .start_ns = life.start_ns,
+                                                .end_ns = life.end_ns,
                                                 .complete = true,
                                                 .exit_status = -1});
     if (process->uses_cuda)

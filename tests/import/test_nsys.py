@@ -71,6 +71,14 @@ class Nsys(ImportCase):
             rows = self.rows(self.export(tables), "SELECT count(*) FROM api_calls")
             self.assertEqual(rows, [(0 if missing.endswith("RUNTIME") else 2,)], missing)
 
+    def test_a_process_without_cuda_lasts_as_long_as_its_samples(self):
+        tables = {
+            "PROFILER_OVERHEAD": [host_row("TLS allocation", 10, 20)],
+            "OSRT_API": [host_row("nanosleep", 30, 900)],
+        }
+        rows = self.rows(self.export(tables), "SELECT start_ns, end_ns FROM processes")
+        self.assertEqual(rows, [(10, 900)])
+
     def test_blind_spots_follow_the_tables(self):
         sql = "SELECT count(*) FROM notices WHERE message LIKE '%lazy%' OR message LIKE '%samples%'"
         self.assertEqual(self.rows(self.export(), sql), [(0,)])
