@@ -26,6 +26,10 @@ target_compile_options(coldspot_tracer PRIVATE -fasynchronous-unwind-tables)
 target_link_options(coldspot_tracer PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--as-needed LINKER:-z,now LINKER:-z,nodelete)
+if(NOT COLDSPOT_SANITIZE)
+  # An undefined symbol would kill every traced program at load.
+  target_link_options(coldspot_tracer PRIVATE LINKER:-z,defs)
+endif()
 set_target_properties(coldspot_tracer PROPERTIES
   OUTPUT_NAME coldspot C_VISIBILITY_PRESET hidden
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -9,6 +9,9 @@
 bool spool_open(void);
 bool spool_strings_open(void);
 
+/* Stops recording, in a forked child whose queue and file are still its parent's. */
+void spool_abandon(void);
+
 /* From now on, FLUSHED records claim no more than this time. 0 lifts the limit. */
 void spool_limit_reach(int64_t time_ns);
 

@@ -17,12 +17,11 @@ enum {
     RESERVED_BYTES = 4096
 };
 
-static struct {
-    struct spool_file_header header;
-    char folder[PATH_MAX], path[PATH_MAX + 160];
+static struct spool_file {
+    char path[PATH_MAX + 160];
     struct stat identity;
     uint64_t size, max_bytes;
-    atomic_bool exists, failed;
+    atomic_bool failed;
     enum notice_code failure_code;
     char failure[160];
 } file;
@@ -42,21 +41,6 @@ static void note_exec_time(struct spool_file_header *header)
     else
         header->start_ns = clock_now(); /* an exec that bypassed libc */
     close(fd);
-}
-
-void spool_file_prepare(const char *folder, struct spool_file_header *header, uint64_t max_bytes)
-{
-    memset(&file, 0, sizeof file);
-    snprintf(file.folder, sizeof file.folder, "%s", folder);
-    for (unsigned image = 0;; image++) {
-        snprintf(file.path, sizeof file.path, "%s/%s-%d-%" PRIu64 "-%u" SPOOL_FILE_SUFFIX, folder,
-                 header->host, header->pid, header->start_ticks, image);
-        if (access(file.path, F_OK) != 0)
-            break;
-        note_exec_time(header);
-    }
-    file.header = *header;
-    file.max_bytes = max_bytes ? max_bytes : UINT64_MAX;
 }
 
 static void fail(enum notice_code code, int error)
@@ -104,35 +88,36 @@ static int write_whole(int fd, const char *bytes, size_t size, size_t reserve)
     return 0;
 }
 
-static int create_file(void)
+static int create_free_name(const char *folder, struct spool_file_header *header)
 {
-    struct stat folder;
-    if (stat(file.folder, &folder) != 0)
+    for (unsigned image = 0;; image++) {
+        snprintf(file.path, sizeof file.path, "%s/%s-%d-%" PRIu64 "-%u" SPOOL_FILE_SUFFIX, folder,
+                 header->host, header->pid, header->start_ticks, image);
+        int fd = open(file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd >= 0 || errno != EEXIST)
+            return fd;
+        note_exec_time(header);
+    }
+}
+
+int spool_file_create(const char *folder, struct spool_file_header *header, uint64_t max_bytes)
+{
+    file = (struct spool_file){.max_bytes = max_bytes ? max_bytes : UINT64_MAX};
+    struct stat status;
+    if (stat(folder, &status) != 0)
         return errno;
-    if (folder.st_uid != geteuid() && (folder.st_mode & S_IWOTH))
+    if (status.st_uid != geteuid() && (status.st_mode & S_IWOTH))
         return EACCES; /* not the private folder that the trace's owner made */
-    int fd = open(file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = create_free_name(folder, header);
     if (fd < 0)
         return errno;
-    int error = write_whole(fd, (const char *)&file.header, sizeof file.header, RESERVED_BYTES);
+    int error = write_whole(fd, (const char *)header, sizeof *header, RESERVED_BYTES);
     if (!error && fstat(fd, &file.identity) != 0)
         error = errno;
     close(fd);
     if (error)
         unlink(file.path);
     return error;
-}
-
-int spool_file_create(void)
-{
-    int error = file.exists ? 0 : create_file();
-    file.exists = !error;
-    return error;
-}
-
-bool spool_file_exists(void)
-{
-    return file.exists;
 }
 
 void spool_file_keep_open(void)
@@ -207,11 +192,6 @@ static size_t append_what_fits(const char *records, size_t size)
 
 uint64_t spool_file_append(const char *records, size_t size)
 {
-    int error = file.failed ? 0 : spool_file_create();
-    if (error == ENOENT)
-        return 0; /* the trace was finished before this process began */
-    if (error)
-        fail(NOTICE_WRITE_FAILED, error);
     uint64_t lost = 0;
     for (size_t at = append_what_fits(records, size); at < size; at += record_size(records + at))
         lost++;
@@ -220,8 +200,7 @@ uint64_t spool_file_append(const char *records, size_t size)
 
 void spool_file_append_reserved(const void *record)
 {
-    if (file.exists)
-        append(record, record_size(record), 0);
+    append(record, record_size(record), 0);
 }
 
 const char *spool_file_failure(enum notice_code *code)

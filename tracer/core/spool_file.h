@@ -10,14 +10,10 @@
 #include "schema/vocabulary.h"
 
 /*
- * Chooses the file for this program image without creating it. After an exec, the header's start
- * moves up to where the previous image ended. `max_bytes` is 0 for no cap.
+ * Creates the file for this program image. After an exec, the header's start moves up to where the
+ * previous image ended. `max_bytes` is 0 for no cap. Returns 0 or an errno value.
  */
-void spool_file_prepare(const char *folder, struct spool_file_header *header, uint64_t max_bytes);
-
-/* Creates the file unless it exists. Returns 0 or an errno value. */
-int spool_file_create(void);
-bool spool_file_exists(void);
+int spool_file_create(const char *folder, struct spool_file_header *header, uint64_t max_bytes);
 
 /* Lets the calling thread, whose descriptors are its own, keep the file open. */
 void spool_file_keep_open(void);

@@ -20,6 +20,8 @@ enum {
 #define ROOM_PATIENCE (200 * MILLISECOND)
 #define SEAL_PATIENCE (5 * SECOND)
 
+static const char disk_too_slow[] = "records were dropped because the disk could not keep up";
+
 enum seal {
     SEAL_OPEN,
     SEAL_WANTED,
@@ -39,7 +41,7 @@ static struct writer {
     pthread_mutex_t control, writing;
     pthread_t thread;
     int32_t tid;
-    atomic_bool running, stopping, failure_said;
+    atomic_bool running, stopping, has_dropped, failure_said;
     struct bell wake, written;
     _Atomic enum seal seal;
     atomic_bool clean_end;
@@ -55,7 +57,7 @@ bool spool_is_recording(void)
     return atomic_load_explicit(&recording, memory_order_acquire);
 }
 
-bool spool_open(void)
+void spool_abandon(void)
 {
     recording = false;
     memset(&writer, 0, sizeof writer);
@@ -63,6 +65,11 @@ bool spool_open(void)
     lock_reset(&writer.writing);
     lock_reset(&queue.lock);
     pages_free(queue.memory, 2 * HALF_BYTES);
+    queue.memory = NULL;
+}
+
+bool spool_open(void)
+{
     queue.filling = queue.memory = pages_allocate(2 * HALF_BYTES);
     queue.used = queue.dropped = 0;
     queue.congested = false;
@@ -130,8 +137,7 @@ static void report_losses(bool last_chance)
     enum notice_code code = NOTICE_DROPPED;
     const char *failure = spool_file_failure(&code);
     struct spool_notice notice = {SPOOL_HEAD(SPOOL_NOTICE, spool_notice), code, now, writer.lost};
-    snprintf(notice.message, sizeof notice.message, "%s",
-             failure ? failure : "records were dropped because the disk could not keep up");
+    snprintf(notice.message, sizeof notice.message, "%s", failure ? failure : disk_too_slow);
     spool_file_append_reserved(&notice);
     writer.lost = 0;
     writer.report_period_ns = failure ? 4 * writer.report_period_ns + SECOND : 0;
@@ -159,6 +165,8 @@ static bool empty_queue(void)
     queue.congested = dropped > 0;
     lock_release(&queue.lock);
     bell_ring(&queue.emptied);
+    if (dropped)
+        writer.has_dropped = true;
     writer.lost += dropped + spool_file_append(records, size);
     return size > 0;
 }
@@ -230,8 +238,8 @@ void spool_say_failure(void)
 {
     enum notice_code code;
     const char *failure = spool_file_failure(&code);
-    if (failure && !atomic_exchange(&writer.failure_said, true))
-        say("%s", failure);
+    if ((failure || writer.has_dropped) && !atomic_exchange(&writer.failure_said, true))
+        say("%s", failure ? failure : disk_too_slow);
 }
 
 static bool wait_until_sealed(void)

@@ -19,8 +19,6 @@
 #include "process/owner.h"
 
 #define DEFAULT_MAX_MB 4096
-/* A forked child that runs exec this soon is only the start of the next program. */
-#define PRELUDE_TO_EXEC (50 * MILLISECOND)
 
 static struct {
     struct spool_file_header header;
@@ -77,8 +75,9 @@ static void after_fork_in_child(void)
     self.forked = true;
     self.ended = false;
     identity_update_after_fork(&self.header);
-    spool_file_prepare(self.folder, &self.header, self.max_bytes);
-    if (spool_open())
+    spool_abandon();
+    /* At once, since a daemon's parent is about to exit and have the trace finished. */
+    if (spool_file_create(self.folder, &self.header, self.max_bytes) == 0 && spool_open())
         host_after_fork_in_child();
     errno = saved_errno;
 }
@@ -133,8 +132,6 @@ bool life_end_for_exec(void)
 {
     if (!can_end() || self.ended)
         return false;
-    if (self.forked && !spool_file_exists() && clock_now() - self.header.start_ns < PRELUDE_TO_EXEC)
-        return false;
     hand_over_pending();
     spool_seal(true, SPOOL_END_EXEC);
     return true;
@@ -159,8 +156,7 @@ static bool open_spool(void)
     if (!self.folder)
         return false;
     self.max_bytes = read_size_cap(owner_is_this_process());
-    spool_file_prepare(self.folder, &self.header, self.max_bytes);
-    int error = spool_file_create();
+    int error = spool_file_create(self.folder, &self.header, self.max_bytes);
     if (!error && !spool_open())
         error = ENOMEM;
     /* A missing folder means that the trace was finished before this process began. */

@@ -1,0 +1,142 @@
+"""The tracer does no harm and loses nothing. These run on the fake CUPTI and on a real GPU."""
+
+import os
+import signal
+
+from harness import COLDSPOT
+from tracer.scripted import SCRIPT, TRACE, preload, skip_under_tsan
+
+
+class Endings:
+    def check_death_by(self, number):
+        words = ["init", "launch=100", "sync", "print=ready", "await=go", f"signal={number}"]
+        program = self.start(SCRIPT, *words, env=self.spool_environment())
+        self.assertEqual(program.stdout.readline(), "ready\n")
+        self.wait_for_kernels(100)
+        (self.folder / "go").touch()
+        self.assertEqual(program.wait(60), -number)
+        self.store()
+        self.assertEqual(self.count("kernels"), 100)
+        reaches = "SELECT complete, end_ns >= (SELECT max(end_ns) FROM syncs) FROM processes"
+        self.assertEqual(self.rows(reaches), [(0, 1)])
+
+    def test_sigkill(self):
+        self.check_death_by(signal.SIGKILL.value)
+
+    def test_abort(self):
+        self.check_death_by(signal.SIGABRT.value)
+
+    def test_segfault(self):
+        self.check_death_by(signal.SIGSEGV.value)
+
+    def test_exit_without_handlers_keeps_the_records_but_is_incomplete(self):
+        self.traced("init launch=100 sync _exit=3", status=3)
+        self.assertEqual(self.count("kernels"), 100)
+        self.assertEqual(self.column("SELECT complete FROM processes"), [0])
+
+    def test_run_reports_after_ctrl_c(self):
+        words = ["init", "launch=100", "sync", "print=ready", "await=never"]
+        command = [COLDSPOT, "run", "-o", TRACE, "--", SCRIPT, *words]
+        run = self.start(*command, env=self.environment(**preload()))
+        self.assertEqual(run.stdout.readline(), "ready\n")
+        self.wait_for_kernels(100)
+        os.killpg(run.pid, signal.SIGINT)
+        report = run.communicate(timeout=60)[1]
+        self.assertIn(run.returncode, [-signal.SIGINT, 128 + signal.SIGINT])
+        self.assertIn("incomplete", report.lower())
+        self.assertEqual(self.report(TRACE)["trace"]["kernels"], 100)
+
+    def test_a_server_can_be_reported_on_while_it_runs(self):
+        words = ["init", "launch=50", "sync", "print=ready", "await=go", "launch=25", "sync"]
+        server = self.start(SCRIPT, *words, env=self.spool_environment())
+        self.assertEqual(server.stdout.readline(), "ready\n")
+        self.wait_until(lambda: self.report(TRACE)["trace"]["kernels"] == 50)
+        self.assertFalse(self.report(TRACE)["trace"]["complete"])
+        (self.folder / "go").touch()
+        self.assertEqual(server.wait(60), 0)
+        trace = self.report(TRACE)["trace"]
+        self.assertEqual((trace["kernels"], trace["complete"]), (75, True))
+
+
+class Processes:
+    def kernels_by_process(self):
+        return self.column(
+            "SELECT (SELECT count(*) FROM kernels WHERE process_id = p.id) FROM processes p"
+            " ORDER BY start_ns"
+        )
+
+    def test_fork_before_cuda(self):
+        self.assert_unharmed("fork init launch=7 sync exit=4 end init launch=20 sync")
+        self.assertEqual(self.kernels_by_process(), [20, 7])
+
+    @skip_under_tsan
+    def test_fork_after_cuda(self):
+        self.assert_unharmed("init push=a launch=10 fork pop exit=5 end fork _exit=6 end sync pop")
+        self.assertEqual(self.kernels_by_process(), [10, 0, 0])
+        self.assertEqual(self.count("nvtx_ranges"), 1)
+        self.assertEqual(
+            self.column("SELECT exit_status FROM processes ORDER BY start_ns"), [0, 5, 6]
+        )
+
+    def test_exec_and_spawn(self):
+        self.traced("init launch=5 sync exec init launch=6 sync spawn init launch=7 sync")
+        self.assertEqual(self.kernels_by_process(), [5, 6, 7])
+        self.assertEqual(self.count("processes WHERE complete"), 3)
+
+    def test_a_program_that_closes_descriptors_and_changes_folder(self):
+        mine = self.folder / "mine"
+        self.traced(f"push=a close_from=0 create={mine} chdir=/ init launch=30 sync sleep=300")
+        self.assertEqual(self.count("kernels"), 30)
+        self.assertEqual(mine.read_text(), "mine")
+
+    def test_32_threads(self):
+        self.traced("init threads=1000 sync")
+        launches = (
+            "SELECT count(*) FROM api_calls c JOIN kernels USING (correlation)"
+            " JOIN nvtx_ranges r ON r.tid = c.tid AND c.start_ns BETWEEN r.start_ns AND r.end_ns"
+            " GROUP BY c.tid"
+        )
+        self.assertEqual(self.column(launches), [1000] * 32)
+
+
+class Load:
+    def test_graph_kernels_share_their_launch(self):
+        self.traced("init capture=50 replay=10")
+        per_launch = (
+            "SELECT count(*) FROM kernels k JOIN api_calls c USING (correlation)"
+            " WHERE k.graph AND c.name = 'cuGraphLaunch' GROUP BY correlation"
+        )
+        self.assertEqual(self.column(per_launch), [50] * 10)
+
+    def test_the_size_cap_warns_once_and_counts_losses(self):
+        result = self.traced("init launch=30000 sync print=done", COLDSPOT_MAX_MB=1)
+        self.assertEqual(result.stdout, "done\n")
+        self.assert_stopped_early(result, "size_cap", 30000)
+        self.assertIn("COLDSPOT_MAX_MB", result.stderr)
+
+    def assert_stopped_early(self, result, code, launches):
+        self.assertEqual(len(self.warnings(result)), 1, result.stderr)
+        kept = self.count("kernels") + self.count("api_calls WHERE name = 'cuLaunchKernel'")
+        self.assertTrue(0 < kept < 2 * launches, kept)
+        self.assertAlmostEqual(kept + self.lost(code), 2 * launches, delta=launches / 10)
+        self.assertGreaterEqual(kept + self.lost(code), 2 * launches)
+
+    def test_auto_watches_a_steady_run_and_returns_for_a_load(self):
+        self.traced("init steps=1500 load sleep=300 launch=77 sync", COLDSPOT_DETAIL="auto")
+        changes = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
+        self.assertEqual([level for level, _ in changes], ["full", "watch", "full"])
+        watching = f"start_ns BETWEEN {changes[1][1] + 100_000_000} AND {changes[2][1]}"
+        self.assertEqual(self.count(f"kernels WHERE {watching}"), 0)
+        self.assertEqual(self.count(f"api_calls WHERE name GLOB '*Launch*' AND {watching}"), 0)
+        self.assertGreater(self.count(f"syncs WHERE {watching}"), 0)
+        self.assertEqual(self.count("api_calls WHERE name = 'cuModuleLoadData'"), 2)
+        self.assertEqual(self.count(f"kernels WHERE start_ns > {changes[2][1]}"), 77)
+        self.assertEqual(self.count("launch_counts"), 0)
+
+    def test_watch_counts_launches_where_nothing_marks_steps(self):
+        result = self.traced("init unsynced_steps=200 sleep=150 launch=1", COLDSPOT_DETAIL="watch")
+        counts = self.rows("SELECT launches, time_ns FROM launch_counts ORDER BY time_ns, launches")
+        (before, before_ns), (last, last_ns) = counts[-2:]
+        self.assertEqual((before, last), (int(result.stdout), int(result.stdout) + 1))
+        self.assertGreater(last_ns - before_ns, 149_000_000)
+        self.assertEqual(self.count("kernels"), 0)

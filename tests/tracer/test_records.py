@@ -1,0 +1,141 @@
+"""What the tracer records of CUDA and NVTX."""
+
+from tracer.scripted import FAKES, SCRIPT
+
+from tracer import scripted
+
+MILLISECOND = 1_000_000
+
+
+class Records(scripted.ScriptCase):
+    def check_one_of_everything(self, **env):
+        result = self.traced("init push=step launch=2 allocate=4096 sync pop", **env)
+        self.assertEqual(result.stderr, "")
+        self.assertEqual(
+            self.rows(
+                "SELECT name, memory_bytes, compute_capability, multiprocessors FROM devices"
+            ),
+            [("Fake GPU", 1 << 30, 90, 132)],
+        )
+        launched_in_the_step = (
+            "SELECT k.name, grid_x, block_x, stream FROM kernels k"
+            " JOIN api_calls c USING (correlation) JOIN nvtx_ranges r ON r.tid = c.tid"
+            " WHERE c.start_ns >= r.start_ns AND k.start_ns BETWEEN r.start_ns AND r.end_ns + 50000"
+        )
+        self.assertEqual(self.rows(launched_in_the_step), [("idle()", 3, 64, 7)] * 2)
+        self.assertEqual(
+            self.rows("SELECT operation, bytes, memory, pool_bytes FROM allocations"),
+            [("allocate", 4096, "device", None), ("free", 4096, "device", None)],
+        )
+        self.assertEqual(
+            self.rows("SELECT kind, bytes, source, destination FROM copies"),
+            [("host_to_device", 4096, "pageable", "device")],
+        )
+        self.assertEqual(self.rows("SELECT bytes, destination FROM memsets"), [(4096, "device")])
+        on_main_thread = "JOIN processes p ON p.pid = tid"
+        self.assertEqual(self.column(f"SELECT cache FROM compiles {on_main_thread}"), ["miss"])
+        self.assertEqual(
+            self.column(f"SELECT kind FROM module_loads {on_main_thread}"), ["function"]
+        )
+        self.assertEqual(self.count("syncs"), 1)
+        self.assertEqual(self.count("api_calls WHERE name = 'cuCtxSetCurrent'"), 0)
+        self.assertEqual(self.count("notices"), 0)
+
+    def test_cupti_13(self):
+        self.check_one_of_everything()
+
+    def test_an_early_cupti_12_without_our_clock_or_switches_for_single_calls(self):
+        self.check_one_of_everything(COLDSPOT_CUPTI=FAKES / "cupti12" / "libcupti.so.12")
+
+    def span(self, kind, name=None):
+        sql = "SELECT start_ns, end_ns FROM spans WHERE kind = ? AND name IS ?"
+        [span] = self.rows(sql, kind, name)
+        return span
+
+    def test_initialisation_has_a_start_and_an_end(self):
+        self.traced("init")
+        main, driver, context = map(self.span, ["process_start", "driver_init", "context_init"])
+        ours = self.span("tracer", "starting CUPTI")
+        self.assertTrue(main[1] <= driver[0] <= ours[0] < ours[1] <= driver[1] <= context[0])
+        self.assertGreaterEqual(driver[1] - ours[1], 20 * MILLISECOND)
+        self.assertGreaterEqual(context[1] - context[0], 30 * MILLISECOND)
+
+    def test_a_context_hidden_in_a_runtime_call_starts_with_that_call(self):
+        self.traced("init_by_runtime=100")
+        driver, context = self.span("driver_init"), self.span("context_init")
+        self.assertGreaterEqual(context[0] - driver[1], 100 * MILLISECOND)
+        self.assertGreaterEqual(context[1] - context[0], 30 * MILLISECOND)
+
+    def test_every_form_of_nvtx(self):
+        self.assert_unharmed("pop push=unfinished every_range_form=mine")
+        self.assertEqual(
+            self.rows(
+                "SELECT name, detail, value, duration_ns > 0 FROM spans WHERE kind = 'nvtx'"
+                " ORDER BY start_ns"
+            ),
+            [
+                ("unfinished", None, 0, 1),
+                ("registered", "mine", 0, 1),
+                ("wide \u00e9\u20ac\U0001f600", None, 0, 1),
+                ("mark", None, 0, 0),
+                ("started", None, 1, 1),
+                ("handed over", None, 2, 1),
+            ],
+        )
+        ends = self.column("SELECT name FROM nvtx_ranges ORDER BY end_ns")
+        self.assertEqual(ends[:2], ["registered", "mark"])
+
+    def test_names_survive_a_full_string_table(self):
+        self.traced("init launch=1 distinct_marks=60000 launch=1 sync")
+        self.assertEqual(self.count("(SELECT DISTINCT name FROM nvtx_ranges)"), 60000)
+        self.assertEqual(self.column("SELECT name FROM kernels"), ["idle()"] * 2)
+
+    def test_only_allowed_variables_and_no_arguments_are_kept(self):
+        secrets = {"CUDA_TOKEN": "hunter2", "TORCHINDUCTOR_REDIS_URL": "hunter2"}
+        self.traced("init print=hunter2", CUDA_MODULE_LOADING="EAGER", PMI_RANK=3, **secrets)
+        self.assertNotIn(b"hunter2", (self.folder / scripted.TRACE).read_bytes())
+        self.assertEqual(self.count("properties WHERE name = 'CUDA_MODULE_LOADING'"), 1)
+        self.assertEqual(self.rows("SELECT name, rank FROM processes"), [("cuda_script", 3)])
+
+    def test_the_state_of_the_drivers_cache(self):
+        cache = self.folder / "cache"
+        env = self.spool_environment(CUDA_CACHE_PATH=cache)
+        self.run_program(SCRIPT, "init", env=env)
+        (cache / "0").mkdir(parents=True)
+        self.run_program(SCRIPT, "init", env=env)
+        self.traced("init", CUDA_CACHE_PATH=cache, CUDA_CACHE_DISABLE=1)
+        self.assertEqual(
+            self.column(
+                "SELECT value FROM properties JOIN processes ON id = process_id"
+                " WHERE kind = 'cache' ORDER BY start_ns"
+            ),
+            ["empty", "filled", "disabled"],
+        )
+
+    def check_runs_without_cupti(self, reason, **env):
+        result = self.assert_unharmed("init push=a launch=5 pop exit=4", **env)
+        self.assertEqual(len(self.warnings(result)), 1)
+        self.assertIn(reason, result.stderr)
+        self.assertEqual(self.column("SELECT code FROM notices"), ["no_cupti"])
+        self.assertEqual(self.column("SELECT level FROM detail_changes"), ["off"])
+        self.assertEqual(self.count("nvtx_ranges"), 1)
+
+    def test_a_missing_cupti(self):
+        self.check_runs_without_cupti("/no/such/file", COLDSPOT_CUPTI="/no/such/file")
+
+    def test_a_library_that_is_not_cupti(self):
+        self.check_runs_without_cupti("lacks cupti", COLDSPOT_CUPTI="libm.so.6")
+
+    def test_a_cupti_whose_records_are_unknown(self):
+        self.check_runs_without_cupti("140000", FAKE_CUPTI_FAULT="future")
+
+    def test_an_unknown_detail_level_warns_and_records(self):
+        result = self.traced("init launch=5", COLDSPOT_DETAIL="all")
+        self.assertIn("COLDSPOT_DETAIL=all", result.stderr)
+        self.assertEqual(self.count("kernels"), 5)
+
+    def test_injection_alone_is_enough(self):
+        env = self.spool_environment(LD_PRELOAD="", CUDA_INJECTION64_PATH=scripted.LIBRARY)
+        self.run_program(SCRIPT, "init", "launch=5", env=env)
+        self.store()
+        self.assertEqual((self.count("kernels"), self.count("processes WHERE complete")), (5, 1))
