@@ -19,6 +19,12 @@ target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY}
                       ${CMAKE_DL_LIBS} supc++ m)
 embed_text(analyzer schema_sql ${PROJECT_SOURCE_DIR}/schema/schema.sql)
 embed_text(analyzer views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
+file(GLOB page_files CONFIGURE_DEPENDS output/html/page/*.*)
+foreach(file ${page_files})
+  get_filename_component(name ${file} NAME)
+  string(MAKE_C_IDENTIFIER page_${name} symbol)
+  embed_text(analyzer ${symbol} ${file})
+endforeach()
 
 add_executable(coldspot commands/main.c)
 target_link_libraries(coldspot PRIVATE analyzer)

@@ -72,11 +72,12 @@ static void add_unrecorded(struct collector *collector, enum cause cause)
             intervals_covered(&collector->recorded, segment->start_ns, segment->end_ns))
             continue;
         const void *key[] = {step_holding(collector->explanation, segment->start_ns),
-                             segment->label};
+                             segment->part_label};
         bool added;
         uint32_t id = intern_add(&keys, key, sizeof(key), &added);
         if (added)
-            add_event(collector, segment->thread, INTERVAL_OF(segment), "")->name = segment->label;
+            add_event(collector, segment->thread, INTERVAL_OF(segment), "")->name =
+                segment->part_label;
         else
             collector->events->items[first + id - 1].duration_ns += DURATION(segment);
     }

@@ -2,11 +2,12 @@
 
 #include "base/text.h"
 #include "output/labels.h"
+#include "output/report.h"
 
 #include <string.h>
 
 #define STRETCHES_LISTED 4
-#define LOSSES_LISTED 12
+#define NOTICES_LISTED 12
 
 static void describe_notices(char **text, const struct timeline *timeline, bool with_blind_spots)
 {
@@ -17,29 +18,22 @@ static void describe_notices(char **text, const struct timeline *timeline, bool 
         if (notice->code == NOTICE_BLIND_SPOT && !with_blind_spots)
             continue;
         uint32_t id = intern_add(&seen, notice->message, strlen(notice->message), &added);
-        if (added && id <= LOSSES_LISTED)
+        if (added && id <= NOTICES_LISTED)
             text_append(text, "%.500s\n", notice->message);
     }
-    if (seen.entries.count > LOSSES_LISTED)
+    if (seen.entries.count > NOTICES_LISTED)
         text_append(text, "The table `notices` holds %zu more.\n",
-                    seen.entries.count - LOSSES_LISTED);
+                    seen.entries.count - NOTICES_LISTED);
     intern_free(&seen);
 }
 
 void coverage_describe_losses(char **text, const struct timeline *timeline, bool with_blind_spots)
 {
-    int64_t lost = timeline_lost_records(timeline);
-    int listed = 0;
+    char *sentence = report_incompleteness(timeline);
 
-    if (lost)
-        text_append(text, "The trace is incomplete: it lost %s record%s.\n", text_count(lost).text,
-                    text_plural(lost));
-    else if (!timeline_is_complete(timeline))
-        text_append(text, "The trace is incomplete.\n");
-    vec_for_each (process, &timeline->processes)
-        if (process_is_cut_short(process) && listed++ < LOSSES_LISTED)
-            text_append(text, "The records of %s reach to %s.\n", label_process(process).text,
-                        text_duration(process->end_ns).text);
+    if (sentence)
+        text_append(text, "%s\n", sentence);
+    free(sentence);
     describe_notices(text, timeline, with_blind_spots);
 }
 

@@ -21,25 +21,34 @@ static char *rank_title(const struct rank *rank)
     return title;
 }
 
+char *report_straggler_sentence(const struct job *job)
+{
+    if (!job->straggler)
+        return NULL;
+
+    char *text = rank_title(job->slowest);
+    if (rank_delay(job->straggler))
+        text_append(&text, " is the straggler: the others waited %s each, on average, for its %s.",
+                    text_duration(job->straggler_ns).text, cause_names[job->straggler_cause]);
+    else
+        text_append(&text, " is the %s, with %s more %s than the others' median.",
+                    job->aligned ? "straggler" : "slowest", text_duration(job->straggler_ns).text,
+                    cause_names[job->straggler_cause]);
+    return text;
+}
+
 static void print_headline(FILE *out, const struct job *job)
 {
-    char *title = rank_title(job->slowest);
+    char *sentence = report_straggler_sentence(job);
 
-    if (!job->straggler) {
-        fprintf(out, "None of the %zu processes is clearly behind the others.\n", job->ranks.count);
-    } else if (rank_delay(job->straggler)) {
-        text_print(out, title);
-        fprintf(out, " is the straggler: the others waited %s each, on average, for its %s.\n",
-                text_duration(job->straggler_ns).text, cause_names[job->straggler_cause]);
-    } else {
-        text_print(out, title);
-        fprintf(out, " is the %s, with %s more %s than the others' median.\n",
-                job->aligned ? "straggler" : "slowest", text_duration(job->straggler_ns).text,
-                cause_names[job->straggler_cause]);
-    }
+    if (sentence)
+        text_print(out, sentence);
+    else
+        fprintf(out, "None of the %zu processes is clearly behind the others.", job->ranks.count);
+    fputc('\n', out);
     if (!job->aligned && vec_last(&job->ranks)->run->process->rank >= 0)
         fputs("They lack distinct ranks or a common clock, so no waiting is charged.\n", out);
-    free(title);
+    free(sentence);
 }
 
 static void print_row(struct table *table, const struct rank *rank, bool with_path)

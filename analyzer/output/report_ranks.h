@@ -8,6 +8,9 @@
 /* Names the straggler and lists the ranks. The job has two or more. */
 void report_ranks_text(FILE *out, const struct job *job);
 
+/* NULL if there is no straggler. The caller frees it. */
+char *report_straggler_sentence(const struct job *job);
+
 /* Writes the member "straggler" of the open object. */
 void report_straggler_json(struct json *json, const struct job *job);
 

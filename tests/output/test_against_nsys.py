@@ -41,7 +41,7 @@ def read_rows(text, key):
     for row in rows:
         for column in ("Name", "API Name"):
             if column in row:
-                row[column] = re.sub(r"^(cu\w+?)(_v\d+|_ptsz|_ptds)+$", r"\1", row[column])
+                row[column] = re.sub(r"^(cu\w+?)_v\d{5}$", r"\1", row[column])
     return sorted(rows, key=lambda row: [row[column] for column in key])
 
 

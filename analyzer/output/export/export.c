@@ -40,11 +40,16 @@ static void write_steps(struct events *events, const struct explanation *explana
     track_free(&track);
 }
 
+static const char *evidence_of(const struct segment *segment)
+{
+    return segment->part == segment->cause ? segment->label : segment->part_label;
+}
+
 static void write_part(struct events *events, struct track *track, const struct segment *segment)
 {
     events_begin_slice(events, track, INTERVAL_OF(segment), "cause_part",
                        cause_names[segment->part]);
-    write_text_argument(events->json, "evidence", segment->label);
+    write_text_argument(events->json, "evidence", evidence_of(segment));
     json_bool(events->json, "inferred", segment->inferred);
     events_end_slice(events);
 }
@@ -57,7 +62,8 @@ static void write_cause(struct events *events, struct track *track, const struct
                        cause_names[first->cause]);
     events_end_slice(events);
     for (const struct segment *segment = first; segment <= last; segment++)
-        if (segment->part != segment->cause || *segment->label || segment->inferred)
+        if (segment->part != segment->cause || label_or_null(evidence_of(segment)) ||
+            segment->inferred)
             write_part(events, track, segment);
 }
 

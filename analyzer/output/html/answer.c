@@ -1,0 +1,156 @@
+/* The page's data on what a process's analysis concluded, and on its steps. */
+#include "output/html/page.h"
+#include "output/labels.h"
+#include "output/report.h"
+
+#define STEP_BUDGET 10000
+#define PROPERTY_BUDGET 300
+
+static void write_causes(struct json *json, const char *key, const int64_t causes[CAUSE_COUNT])
+{
+    json_begin_array(json, key);
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        json_integer(json, NULL, causes[cause]);
+    json_end_array(json);
+}
+
+/* An array, since there are thousands. readStep() in the page names its members. */
+static void write_step(struct page *page, const char *key, const struct step *step)
+{
+    struct json *json = page->json;
+
+    json_begin_array(json, key);
+    json_integer(json, NULL, step->index);
+    json_integer(json, NULL, step->start_ns);
+    json_integer(json, NULL, step->slow);
+    json_integer(json, NULL, step->detail == DETAIL_FULL ? step->gpu_busy_ns : -1);
+    json_integer(json, NULL, step->kernels);
+    page_name(page, step->name);
+    write_causes(json, NULL, step->causes);
+    json_end_array(json);
+}
+
+/* Too many steps are taken in groups, each shown by its slowest, so that no spike is lost. */
+void page_write_steps(struct page *page, const struct explanation *explanation)
+{
+    const struct step *steps = explanation->steps.items;
+    size_t count = explanation->steps.count, budget = page_budget(page, STEP_BUDGET);
+    size_t group = count > budget ? (count + budget - 1) / budget : 1;
+
+    json_integer(page->json, "stepCount", (int64_t)count);
+    json_integer(page->json, "stepGroup", (int64_t)group);
+    json_begin_array(page->json, "steps");
+    for (size_t first = 0; first < count; first += group) {
+        const struct step *slowest = &steps[first];
+        for (size_t i = first; i < first + group && i < count; i++)
+            if (DURATION(&steps[i]) > DURATION(slowest))
+                slowest = &steps[i];
+        write_step(page, NULL, slowest);
+    }
+    json_end_array(page->json);
+}
+
+static void write_steady(struct json *json, const struct explanation *explanation)
+{
+    const struct steady *steady = &explanation->steady;
+
+    if (!steady->step_count)
+        return;
+    json_begin_object(json, "steady");
+    json_integer(json, "wall", steady->wall_ns);
+    char *verdict = report_steady_sentence(explanation);
+    json_string(json, "verdict", verdict ? verdict : "");
+    free(verdict);
+    write_causes(json, "causes", steady->causes);
+    json_end_object(json);
+}
+
+static void write_finding(struct page *page, const struct finding *finding)
+{
+    struct json *json = page->json;
+
+    json_begin_object(json, NULL);
+    json_integer(json, "cause", finding->cause);
+    json_integer(json, "ns", finding->ns);
+    json_string(json, "recurs", recurrence_names[finding->recurs]);
+    json_integer(json, "step", finding->step);
+    json_integer(json, "stepCount", (int64_t)finding->steps.count);
+    json_bool(json, "inferred", finding->inferred);
+    write_causes(json, "parts", finding->parts);
+    page_text(page, "evidence", finding->evidence);
+    page_text(page, "site", finding->site);
+    json_end_object(json);
+}
+
+static void write_remedy(struct page *page, const struct remedy *remedy)
+{
+    struct json *json = page->json;
+
+    json_begin_object(json, NULL);
+    json_integer(json, "cause", remedy->cause);
+    page_text(page, "action", remedy->action);
+    char *effect = report_remedy_effect(remedy);
+    page_text(page, "effect", effect);
+    free(effect);
+    json_end_object(json);
+}
+
+static void write_conclusions(struct page *page, const struct explanation *explanation)
+{
+    struct json *json = page->json;
+
+    json_begin_array(json, "findings");
+    vec_for_each (finding, &explanation->findings)
+        write_finding(page, finding);
+    json_end_array(json);
+    json_begin_array(json, "startupFindings");
+    vec_for_each (finding, &explanation->startup_findings)
+        write_finding(page, finding);
+    json_end_array(json);
+    json_begin_array(json, "remedies");
+    vec_for_each (remedy, &explanation->remedies)
+        write_remedy(page, remedy);
+    json_end_array(json);
+    json_begin_array(json, "advice");
+    vec_for_each (advice, &explanation->advice)
+        page_text(page, NULL, advice->text);
+    json_end_array(json);
+}
+
+static void write_setup(struct page *page, const struct process *process)
+{
+    size_t budget = page_budget(page, PROPERTY_BUDGET);
+
+    json_begin_array(page->json, "devices");
+    for (size_t i = 0; i < process->devices.count && i < budget; i++)
+        page_name(page, process->devices.items[i].name);
+    json_end_array(page->json);
+    json_begin_array(page->json, "properties");
+    for (size_t i = 0; i < process->properties.count && i < PROPERTY_BUDGET; i++) {
+        const struct property *property = &process->properties.items[i];
+        json_begin_array(page->json, NULL);
+        page_name(page, property_kind_names[property->kind]);
+        page_name(page, property->name);
+        page_name(page, property->value);
+        json_end_array(page->json);
+    }
+    json_end_array(page->json);
+}
+
+void page_write_answer(struct page *page, const struct explanation *explanation)
+{
+    const struct process *process = explanation->process;
+    char *headline = report_headline(explanation);
+
+    page_text(page, "label", label_process(process).text);
+    json_integer(page->json, "rank", process->rank);
+    json_integer(page->json, "pid", process->pid);
+    page_text(page, "headline", headline);
+    write_step(page, "startup", &explanation->startup);
+    if (explanation->focus)
+        write_step(page, "focus", explanation->focus);
+    write_steady(page->json, explanation);
+    write_conclusions(page, explanation);
+    write_setup(page, process);
+    free(headline);
+}

@@ -1,0 +1,100 @@
+// The top of the page: where the time went, what to change, and the evidence.
+
+const CAUSES_IN_LEGEND = 4;
+const SMALLEST_SHARE = 0.005;
+
+function ledger(title, remark, wall, causes) {
+  const largest = largestCauses(causes)
+    .filter(({ ns }) => ns >= wall * SMALLEST_SHARE)
+    .slice(0, CAUSES_IN_LEGEND)
+    .map(({ cause, ns }) => causeLabel(cause, element("span", "muted", ` ${formatDuration(ns)}`)));
+  const name = element("span", "", element("b", "", title), element("span", "muted", ` ${remark}`));
+  return element(
+    "div",
+    "ledger",
+    element("div", "title", name, element("b", "cause", formatDuration(wall))),
+    stackedBar(causes, sum(causes)),
+    element("div", "legend", largest),
+  );
+}
+
+function showLedgers({ focus, steady, startup, stepCount }) {
+  const ratio = focus && steady?.wall > 0 && focus.wall / steady.wall;
+  const slower = ratio ? `${ratio < 10 ? ratio.toFixed(1) : formatCount(Math.round(ratio))}× a steady step` : "";
+  fill(
+    "ledger",
+    focus && ledger(capitalised(formatStep(focus.index)), slower, focus.wall, focus.causes),
+    steady && ledger("Steady step", "(the median)", steady.wall, steady.causes),
+    (startup.wall > 0 || !stepCount) &&
+      ledger(stepCount ? "Start-up" : "The whole run", "", startup.wall, startup.causes),
+    steady?.verdict && element("p", "", steady.verdict),
+  );
+}
+
+// Our sentences put commands between backquotes.
+function withCode(text) {
+  return text.split("`").map((piece, index) => (index % 2 ? element("code", "", piece) : piece));
+}
+
+function showRemedies({ remedies, advice }) {
+  const items = remedies.map(({ action, effect }) =>
+    element("li", "", element("div", "action", withCode(action)), element("div", "muted", withCode(capitalised(effect)))),
+  );
+  fill(
+    "remedies",
+    items.length ? element("ol", "", items) : element("p", "muted", "No remedy fits this trace."),
+    advice.length > 0 && [
+      element("h3", "", "Also worth knowing"),
+      element("ul", "", advice.map((text) => element("li", "", withCode(text)))),
+    ],
+  );
+}
+
+function inferredTag(isInferred) {
+  return isInferred ? element("span", "tag", "inferred") : "";
+}
+
+function showEvidence(evidence, { cause, ns, parts, site }) {
+  const pieces = largestCauses(parts)
+    .filter((part) => part.cause !== report.causes[cause] && part.ns >= ns * SMALLEST_SHARE)
+    .map((part) => causeLabel(part.cause, ` ${formatDuration(part.ns)}`));
+  return [
+    evidence,
+    site && element("div", "", element("code", "", site)),
+    pieces.length > 0 && element("div", "legend muted", "Of which", pieces),
+  ];
+}
+
+const FINDING_COLUMNS = [
+  {
+    title: "Cause",
+    kind: "short",
+    value: (finding) => report.causes[finding.cause],
+    show: (cause, finding) => [causeLabel(cause), inferredTag(finding.inferred)],
+  },
+  { title: "Time", kind: "number", value: (finding) => finding.ns, show: formatDuration },
+  {
+    title: "Where",
+    kind: "short",
+    value: (finding) => finding.step,
+    show: (step, { stepCount }) => (stepCount > 1 ? `${formatCount(stepCount)} steps` : formatStep(step)),
+  },
+  {
+    title: "Comes back",
+    kind: "short",
+    value: ({ recurs }) => (recurs === "unknown" ? "" : recurs.replace("_", " ")),
+  },
+  { title: "Evidence", kind: "prose", value: (finding) => finding.evidence || " ", show: showEvidence },
+];
+
+function showFindings({ findings, startupFindings, stepCount }) {
+  const all = stepCount ? [...findings, ...startupFindings] : findings;
+  fill("findings", all.length > 0 && new SortableTable(FINDING_COLUMNS, all).node);
+}
+
+function showAnswer(process) {
+  document.getElementById("headline").textContent = process.headline;
+  showLedgers(process);
+  showRemedies(process);
+  showFindings(process);
+}

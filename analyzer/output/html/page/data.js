@@ -1,0 +1,76 @@
+// Unpacks the data that the C files beside this folder write.
+
+const report = JSON.parse(document.getElementById("data").textContent);
+
+// In the order of `enum tone`.
+const TONES = [...report.causes, "step", "slow_step", "detail", "span", "call", "kernel", "transfer"];
+const NUMBERS_PER_BLOCK = 7;
+
+function nameAt(index) {
+  return report.names[index] ?? "(name left out to keep this file small)";
+}
+
+function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+// The first index in [0, length) at which `holds` is true, or length. It must stay true from there.
+function firstWhere(length, holds) {
+  let [low, high] = [0, length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+function readStep([index, start, slow, gpuBusy, kernels, name, causes]) {
+  const wall = sum(causes);
+  return { index, start, end: start + wall, wall, slow, gpuBusy, kernels, name: nameAt(name), causes };
+}
+
+function readRow({ name, kind, blocks: numbers }) {
+  const blocks = [];
+  for (let at = 0, end = 0; at < numbers.length; at += NUMBERS_PER_BLOCK) {
+    const [gap, duration, idle, count, tone, text, note] = numbers.slice(at, at + NUMBERS_PER_BLOCK);
+    const start = end + gap;
+    end = start + duration;
+    const label = kind === "steps" ? formatStep(text) : nameAt(text);
+    blocks.push({ start, end, busy: duration - idle, count, tone: TONES[tone], label, note: nameAt(note) });
+  }
+  return { name, kind, blocks };
+}
+
+function readMemory(numbers) {
+  const points = [];
+  for (let at = 0; at < numbers.length; at += 2) {
+    points.push({ time: numbers[at], bytes: numbers[at + 1] });
+  }
+  return points;
+}
+
+function readColdEvent([start, duration, step, ...rest]) {
+  const [kind, name, call, outcome, site] = rest.slice(0, 5).map(nameAt);
+  return { start, duration, step, kind, name, call, outcome, site, bytes: rest[5] || null };
+}
+
+function readSearch([start, duration, step, tuner, inferred, shape, site, candidates, ...rest]) {
+  const [build, compile, load, timing, winner, winnerTime, slowest, slowestTime] = rest;
+  return {
+    ...{ start, duration, step, inferred, candidates, build, compile, load, timing },
+    tuner: nameAt(tuner),
+    shape: nameAt(shape),
+    site: nameAt(site),
+    winner: nameAt(winner),
+    winnerTime: winnerTime || null,
+    slowest: nameAt(slowest),
+    slowestTime: slowestTime || null,
+  };
+}
+
+for (const process of report.processes) {
+  process.startup = readStep(process.startup);
+  process.focus = process.focus && readStep(process.focus);
+  process.steps = process.steps.map(readStep);
+}

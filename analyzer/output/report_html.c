@@ -1,0 +1,145 @@
+#include "output/report_html.h"
+
+#include "base/progress.h"
+#include "base/text.h"
+#include "output/coverage.h"
+#include "output/html/page.h"
+#include "output/report.h"
+#include "output/report_ranks.h"
+
+#include <string.h>
+
+#define MOST_PROCESSES 512
+
+/* The files in html/page. */
+extern const char page_report_html[], page_report_css[], page_format_js[], page_widgets_js[],
+    page_data_js[], page_chart_js[], page_steps_js[], page_timeline_js[], page_answer_js[],
+    page_tables_js[], page_main_js[];
+
+static void write_process(struct page *page, const struct rank *rank)
+{
+    const struct explanation *explanation = rank->run;
+    const struct process *process = explanation->process;
+    char *detail = NULL;
+
+    json_begin_object(page->json, NULL);
+    coverage_describe_detail(&detail, process, INTERVAL_OF(process));
+    page_text(page, "detail", detail);
+    free(detail);
+    json_integer(page->json, "waited", rank->waited_ns);
+    /* In order of importance, since the page has room for only so many names. */
+    page_write_answer(page, explanation);
+    page_write_tables(page, explanation);
+    page_write_steps(page, explanation);
+    page_write_timeline(page, explanation);
+    page_write_memory(page, process);
+    json_end_object(page->json);
+}
+
+/* The slowest comes first and has half of the room. */
+static void write_processes(struct page *page, const struct job *job)
+{
+    int64_t count = min64((int64_t)job->ranks.count, MOST_PROCESSES), written = 1;
+
+    json_integer(page->json, "processCount", (int64_t)job->ranks.count);
+    json_begin_array(page->json, "processes");
+    page->share = count > 1 ? 0.5 : 1;
+    if (job->slowest)
+        write_process(page, job->slowest);
+    vec_for_each (rank, &job->ranks) {
+        if (rank == job->slowest || written == count)
+            continue;
+        progress_update("Writing the page", written++, count);
+        page->share = 0.5 / (double)(count - 1);
+        write_process(page, rank);
+    }
+    json_end_array(page->json);
+    progress_clear();
+}
+
+static void write_text_report(struct json *json, const struct job *job)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+
+    if (out) {
+        report_text(out, job);
+        fclose(out);
+    }
+    json_string(json, "text", text ? text : "");
+    free(text);
+}
+
+static void write_trace_facts(struct page *page, const struct job *job)
+{
+    int64_t kernels = 0, calls = 0;
+    bool complete = true;
+    char *notices = NULL;
+
+    vec_for_each (timeline, &job->timelines) {
+        kernels += (*timeline)->kernel_count;
+        calls += (*timeline)->call_count;
+        /* The first incomplete trace speaks for the job. The text report has every notice. */
+        if (timeline == job->timelines.items || (complete && !timeline_is_complete(*timeline))) {
+            free(notices);
+            notices = NULL;
+            coverage_describe_losses(&notices, *timeline, true);
+            complete = timeline_is_complete(*timeline);
+        }
+    }
+    page_text(page, "source", job->timelines.count ? job->timelines.items[0]->source : "");
+    json_bool(page->json, "complete", complete);
+    json_integer(page->json, "kernels", kernels);
+    json_integer(page->json, "calls", calls);
+    json_string(page->json, "notices", notices ? notices : "");
+    free(notices);
+}
+
+static void write_data(FILE *out, const struct job *job)
+{
+    struct page page = {json_open(out, JSON_IN_HTML)};
+    char *straggler = report_straggler_sentence(job);
+
+    json_begin_object(page.json, NULL);
+    json_string(page.json, "version", COLDSPOT_VERSION);
+    page_text(&page, "straggler", straggler);
+    write_trace_facts(&page, job);
+    write_text_report(page.json, job);
+    json_begin_array(page.json, "causes");
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        json_string(page.json, NULL, cause_names[cause]);
+    json_end_array(page.json);
+    write_processes(&page, job);
+    page_write_names(&page);
+    json_end_object(page.json);
+    json_close(page.json);
+    intern_free(&page.names);
+    free(straggler);
+}
+
+/* Copies the template up to the marker, and returns what follows it. */
+static const char *copy_until(FILE *out, const char *template, const char *marker)
+{
+    const char *found = strstr(template, marker);
+    size_t length = found ? (size_t)(found - template) : strlen(template);
+
+    fwrite(template, 1, length, out);
+    return template + length + (found ? strlen(marker) : 0);
+}
+
+void report_html(FILE *out, const struct job *job)
+{
+    const char *const scripts[] = {page_format_js, page_widgets_js, page_data_js,
+                                   page_chart_js,  page_steps_js,   page_timeline_js,
+                                   page_answer_js, page_tables_js,  page_main_js};
+    const char *rest = copy_until(out, page_report_html, "/* STYLE */");
+
+    fputs(page_report_css, out);
+    rest = copy_until(out, rest, "/* DATA */");
+    write_data(out, job);
+    rest = copy_until(out, rest, "/* SCRIPTS */");
+    for (size_t i = 0; i < ARRAY_LENGTH(scripts); i++)
+        fputs(scripts[i], out);
+    fputs(rest, out);
+}
