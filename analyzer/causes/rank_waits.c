@@ -168,9 +168,10 @@ static struct interval on_clock_of(const struct waiter *to, const struct waiter 
     return (struct interval){stretch.start_ns + shift_ns, stretch.end_ns + shift_ns};
 }
 
-/* The step that a time falls in; NULL if it is a steady one, or none. */
-static const struct step *cold_step_at(const struct explanation *run, int64_t time_ns)
+/* The step around a wait's middle, since its ends may stick out. NULL for a steady one. */
+static const struct step *cold_step_of(const struct explanation *run, struct interval wait)
 {
+    int64_t time_ns = wait.start_ns + DURATION(&wait) / 2;
     size_t index = vec_first_reaching(&run->steps, time_ns);
 
     if (time_ns < run->startup.end_ns)
@@ -183,7 +184,7 @@ static const struct step *cold_step_at(const struct explanation *run, int64_t ti
 static bool released_together(const struct waiter *waiter, const struct waiter *other,
                               struct interval wait)
 {
-    const struct step *own = cold_step_at(waiter->rank->run, wait.start_ns);
+    const struct step *own = cold_step_of(waiter->rank->run, wait);
     const struct explanation *run = other->rank->run;
 
     if (!own || own->index < 0 || (size_t)own->index >= run->steps.count ||
@@ -211,7 +212,7 @@ static struct waiter *find_awaited(const struct waiters *waiters, const struct w
         /* It must have been running when the wait ended, and held up itself before that. */
         if (other == waiter || outside_ns <= longest_ns || there.end_ns < process->start_ns ||
             there.end_ns > process->end_ns + DURATION(&there) / 20 ||
-            !cold_step_at(other->rank->run, there.start_ns + DURATION(&there) / 2))
+            !cold_step_of(other->rank->run, there))
             continue;
         if (recorded || released_together(waiter, other, wait)) {
             awaited = other;
@@ -260,7 +261,7 @@ static void charge_wait(struct waiter *waiter, const struct waiter *awaited, str
 static void find_charges(const struct waiters *waiters, struct waiter *waiter)
 {
     vec_for_each (wait, &waiter->either) {
-        if (DURATION(wait) < SHORTEST_WAIT_NS || !cold_step_at(waiter->rank->run, wait->start_ns))
+        if (DURATION(wait) < SHORTEST_WAIT_NS || !cold_step_of(waiter->rank->run, *wait))
             continue;
         struct waiter *awaited = find_awaited(waiters, waiter, *wait);
         if (awaited)

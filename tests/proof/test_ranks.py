@@ -78,6 +78,13 @@ class Ranks(Case):
         self.rank(1).start_up().steady(4).compile(600).steady().end()
         self.assert_waits_for_compile(self.job(), 1)
 
+    def test_a_python_collective_that_begins_before_the_step(self):
+        waiter = self.rank(0, host="a").start_up().steady(4)
+        waiter.spool.span("python_line", waiter.now - MS, waiter.now + 600 * MS, "all_reduce")
+        waiter.block(600).steady().end()
+        self.rank(1, host="b").start_up().steady(4).compile(600).steady().end()
+        self.assert_waits_for_compile(self.job(), 1)
+
     def test_a_rank_blocked_on_something_else_is_not_charged(self):
         self.rank(0).start_up().steady(4).block(300).steady().end()
         self.rank(1).start_up().steady(4).compile(600).steady().end()
