@@ -106,6 +106,14 @@ void json_integer(struct json *json, const char *key, int64_t value)
     yajl_gen_integer(after_key(json, key), value);
 }
 
+void json_integer_if(struct json *json, const char *key, int64_t value, bool known)
+{
+    if (known)
+        json_integer(json, key, value);
+    else
+        json_null(json, key);
+}
+
 void json_decimal(struct json *json, const char *key, double value, int decimals)
 {
     char digits[400];

@@ -25,6 +25,8 @@ void json_end_array(struct json *json);
 /* NULL gives null. Invalid UTF-8 becomes '?'. */
 void json_string(struct json *json, const char *key, const char *text);
 void json_integer(struct json *json, const char *key, int64_t value);
+/* Null unless `known`. */
+void json_integer_if(struct json *json, const char *key, int64_t value, bool known);
 /* Infinity and NaN give null. */
 void json_decimal(struct json *json, const char *key, double value, int decimals);
 /* Writes digits that the caller has formatted. */

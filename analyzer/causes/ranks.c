@@ -129,12 +129,12 @@ static int64_t slowness(const struct rank *rank)
 static const struct rank *rank_with_most(const struct job *job,
                                          int64_t (*measure)(const struct rank *))
 {
-    const struct rank *most = job->ranks.items;
+    size_t most = 0;
 
-    vec_for_each (rank, &job->ranks)
-        if (measure(rank) > measure(most))
-            most = rank;
-    return most;
+    for (size_t i = 1; i < job->ranks.count; i++)
+        if (measure(&job->ranks.items[i]) > measure(&job->ranks.items[most]))
+            most = i;
+    return &job->ranks.items[most];
 }
 
 /* By how much each of a rank's causes exceeds the other ranks' median. */

@@ -75,7 +75,6 @@ static int parse_arguments(int argc, char **argv, struct session *session)
     if (optind == argc && !session->wants_help)
         return command_usage_error(argv[0], "give a command to run");
     session->repeats = (int)count;
-    session->runner.command = argv + optind;
     return 0;
 }
 
@@ -255,6 +254,7 @@ int command_try(int argc, char **argv)
         fputs(help, stdout);
         return EXIT_DONE;
     }
+    session.runner.command = argv + optind;
     if (create_folder(&session))
         return -1;
 

@@ -65,10 +65,7 @@ static void write_break_even(struct json *json, const struct break_even *tuning)
     json_string(json, "tuned", side_keys[tuning->tuned]);
     json_integer(json, "cost_ns", tuning->cost_ns);
     json_integer(json, "gain_ns", tuning->gain_ns);
-    if (tuning->steps < 0)
-        json_null(json, "steps");
-    else
-        json_integer(json, "steps", tuning->steps);
+    json_integer_if(json, "steps", tuning->steps, tuning->steps >= 0);
     json_end_object(json);
 }
 

@@ -17,30 +17,22 @@ static void put_text_or_null(struct json *json, const char *key, const char *tex
     json_string(json, key, text && *text ? text : NULL);
 }
 
-static void put_integer_if(struct json *json, const char *key, int64_t value, bool known)
-{
-    if (known)
-        json_integer(json, key, value);
-    else
-        json_null(json, key);
-}
-
 static void put_step_members(struct json *json, const struct step *step)
 {
     json_integer(json, "start_ns", step->start_ns);
     json_integer(json, "wall_ns", DURATION(step));
     put_causes(json, "causes", step->causes);
     json_string(json, "detail", detail_level_names[step->detail]);
-    put_integer_if(json, "gpu_busy_ns", step->gpu_busy_ns, step->detail == DETAIL_FULL);
-    put_integer_if(json, "kernels", step->kernels, step->detail == DETAIL_FULL);
+    json_integer_if(json, "gpu_busy_ns", step->gpu_busy_ns, step->detail == DETAIL_FULL);
+    json_integer_if(json, "kernels", step->kernels, step->detail == DETAIL_FULL);
     json_integer(json, "peak_device_bytes", step->peak_device_bytes);
 }
 
 static void put_steps(struct json *json, const struct explanation *explanation)
 {
     put_text_or_null(json, "steps_from", explanation->steps_from);
-    put_integer_if(json, "focus_step", explanation->focus ? explanation->focus->index : 0,
-                   explanation->focus);
+    json_integer_if(json, "focus_step", explanation->focus ? explanation->focus->index : 0,
+                    explanation->focus);
     json_begin_array(json, "steps");
     vec_for_each (step, &explanation->steps) {
         json_begin_object(json, NULL);
@@ -71,7 +63,7 @@ static void put_steady(struct json *json, const struct steady *steady)
         json_null(json, "gpu_busy");
     json_string(json, "bound", known ? bound_names[steady->bound] : NULL);
     put_causes(json, "causes", steady->causes);
-    put_integer_if(json, "kernels", steady->kernels, known);
+    json_integer_if(json, "kernels", steady->kernels, known);
     json_integer(json, "peak_device_bytes", steady->peak_device_bytes);
     json_end_object(json);
 }
@@ -161,7 +153,7 @@ static void put_process(struct json *json, const struct process *process)
     json_integer(json, "pid", process->pid);
     json_string(json, "name", process->name);
     put_text_or_null(json, "host", process->host);
-    put_integer_if(json, "rank", process->rank, process->rank >= 0);
+    json_integer_if(json, "rank", process->rank, process->rank >= 0);
     json_begin_array(json, "detail");
     vec_for_each (stretch, &process->stretches) {
         json_begin_object(json, NULL);

@@ -119,10 +119,8 @@ void report_straggler_json(struct json *json, const struct job *job)
     }
     json_begin_object(json, "straggler");
     json_integer(json, "process", job->straggler - job->ranks.items);
-    if (job->straggler->run->process->rank < 0)
-        json_null(json, "rank");
-    else
-        json_integer(json, "rank", job->straggler->run->process->rank);
+    json_integer_if(json, "rank", job->straggler->run->process->rank,
+                    job->straggler->run->process->rank >= 0);
     json_string(json, "cause", cause_names[job->straggler_cause]);
     json_integer(json, "ns", job->straggler_ns);
     json_end_object(json);

@@ -97,14 +97,6 @@ void try_print_text(FILE *out, const struct study *study, const char *exports)
     }
 }
 
-static void write_optional(struct json *json, const char *key, bool known, int64_t ns)
-{
-    if (known)
-        json_integer(json, key, ns);
-    else
-        json_null(json, key);
-}
-
 static void write_figures(struct json *json, const struct trial *trial)
 {
     static const struct {
@@ -120,7 +112,7 @@ static void write_figures(struct json *json, const struct trial *trial)
     for (size_t i = 0; i < ARRAY_LENGTH(figures); i++) {
         int64_t ns = trial_figure(trial, figures[i].measure);
 
-        write_optional(json, figures[i].key, ns != 0, ns);
+        json_integer_if(json, figures[i].key, ns, ns != 0);
     }
 }
 
@@ -140,11 +132,11 @@ static void write_trial(struct json *json, const struct trial *trial)
     write_ids(json, "remedies", trial);
     json_string(json, "verdict", trial_verdict_names[trial->verdict]);
     json_string(json, "failure", trial->failure);
-    write_optional(json, "predicted_ns", predicted, predicted ? predicted->predicted_ns : 0);
-    write_optional(json, "saving_ns", !trial->failure, trial->saving_ns);
-    write_optional(json, "noise_ns", !trial->failure, trial->noise_ns);
+    json_integer_if(json, "predicted_ns", predicted ? predicted->predicted_ns : 0, predicted);
+    json_integer_if(json, "saving_ns", trial->saving_ns, !trial->failure);
+    json_integer_if(json, "noise_ns", trial->noise_ns, !trial->failure);
     write_figures(json, trial);
-    write_optional(json, "steady_change_ns", trial->has_steady, trial->steady_change_ns);
+    json_integer_if(json, "steady_change_ns", trial->steady_change_ns, trial->has_steady);
     json_bool(json, "steady_changed", trial->has_steady && !trial->steady_within_noise);
     json_end_object(json);
 }
