@@ -42,6 +42,8 @@ endif()
 
 install(FILES README.md DESTINATION share/doc/coldspot OPTIONAL)
 install(DIRECTORY docs DESTINATION share/doc/coldspot FILES_MATCHING PATTERN *.md PATTERN *.png)
+install(FILES docs/coldspot.1 DESTINATION share/man/man1)
+install(FILES docs/coldspot.bash DESTINATION share/bash-completion/completions RENAME coldspot)
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_FILE_NAME coldspot-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
