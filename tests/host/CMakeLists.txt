@@ -12,6 +12,8 @@ function(add_host_subject target)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} pthread)
 endfunction()
 
+add_executable(host_program program.c)
+add_host_subject(host_program)
 add_library(host_subject MODULE subject.c)
 add_host_subject(host_subject)
 foreach(name first second)

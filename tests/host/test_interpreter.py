@@ -51,6 +51,12 @@ class InterpreterTest(TracedCase):
         self.assertIn("wait", [span.name for span in lines if span.site == self.site("y.wait")])
         self.assertTrue(all(one.end <= other.start for one, other in zip(lines, lines[1:])))
 
+    def test_generated_code_is_not_a_site_unless_the_program_was_typed(self):
+        self.trace("exec('import time; time.sleep(0.2)')")
+        self.assertGreater(self.time_by_site()[self.site("exec")], 120 * MILLISECOND)
+        self.trace("", flags=["-c", "import time\ntime.sleep(0.2)"])
+        self.assertGreater(self.time_by_site()["<string>:2"], 120 * MILLISECOND)
+
     def test_lines_of_other_threads(self):
         result = self.trace("""
             import sys, threading, time

@@ -103,6 +103,12 @@ class SamplerTest(TracedCase):
         self.assertGreater(run_ns, 200 * MILLISECOND)
         self.assertEqual(self.rows("SELECT name FROM threads WHERE name LIKE 'coldspot%'"), [])
 
+    def test_a_cuda_program_is_sampled_before_it_calls_cuda_and_can_end_without_main(self):
+        program = str(SUBJECTS / "host_program")
+        self.assertEqual(self.run_subject(f"os.execl({program!r}, 'program')"), ["finished"])
+        ((slept,),) = self.rows("SELECT sum(duration_ns) FROM samples WHERE state = 'sleep'")
+        self.assertGreater(slept, 120 * MILLISECOND)
+
     def test_a_forked_child_is_sampled_too(self):
         (child,) = self.run_subject("""
             child = os.fork()

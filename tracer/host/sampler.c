@@ -1,15 +1,14 @@
 #include "host/sampler.h"
 
-#include <errno.h>
-#include <linux/futex.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/record.h"
 #include "core/spool_writer.h"
+#include "core/sync.h"
 #include "core/system.h"
 #include "host/peek.h"
+#include "host/program.h"
 #include "host/track.h"
 #include "process/hooks.h"
 
@@ -18,7 +17,7 @@
 #define LONGEST_PERIOD_NS (100 * MILLISECOND)
 #define COLD_LASTS_NS (20 * SECOND)
 #define LIST_NS (50 * MILLISECOND)
-#define DEADLINE_NS (100 * MILLISECOND)
+#define DEADLINE_NS (250 * MILLISECOND)
 
 enum {
     MAX_TRACKS = 1024,
@@ -35,29 +34,13 @@ static pthread_key_t main_thread_key;
 static atomic_bool running, pausing, retired, steady;
 static int32_t sampler_tid;
 static _Atomic int64_t cold_ns;
-static atomic_uint wakeups, flushes_asked, flushes_done;
+static atomic_uint flushes_asked, flushes_done;
+static struct bell wake, flushed;
 
 /* These belong to the sampler's thread, and outlast a pause. */
 static struct track *tracks;
 static size_t track_count;
 static int64_t listed_ns; /* when the list of threads was last known to be whole */
-
-static void wait_for_change(atomic_uint *word, unsigned value, int64_t timeout_ns)
-{
-    struct timespec timeout = {timeout_ns / SECOND, timeout_ns % SECOND};
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout, NULL, 0);
-}
-
-static void announce_change(atomic_uint *word)
-{
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
-}
-
-static void wake_sampler(void)
-{
-    wakeups++;
-    announce_change(&wakeups);
-}
 
 static void add_track(int32_t tid)
 {
@@ -121,7 +104,7 @@ static void serve_flushes(unsigned asked)
     for (size_t i = 0; i < track_count; i++)
         track_flush(&tracks[i]);
     flushes_done = asked;
-    announce_change(&flushes_done);
+    bell_ring(&flushed);
 }
 
 static bool prepare_thread(void)
@@ -150,7 +133,7 @@ static void *sample(void *unused)
     int64_t period_ns = COLD_PERIOD_NS, usual_cost_ns = 0;
     int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     while (!retired) {
-        unsigned wakeups_seen = wakeups, asked = flushes_asked;
+        unsigned rings = bell_count(&wake), asked = flushes_asked;
         bool active = poll_tracks(period_ns);
         serve_flushes(asked);
         if (pausing || !spool_is_recording())
@@ -159,39 +142,37 @@ static void *sample(void *unused)
         cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
         usual_cost_ns += (cpu_ns - previous_cpu_ns - usual_cost_ns) / 32;
         period_ns = choose_period(active, usual_cost_ns);
-        wait_for_change(&wakeups, wakeups_seen, period_ns);
+        bell_wait(&wake, rings, clock_now() + period_ns);
     }
     if (!pausing)
         retired = true;
     flushes_done = flushes_asked;
-    announce_change(&flushes_done);
+    bell_ring(&flushed);
     return unused;
 }
 
 void sampler_start(void)
 {
-    pthread_mutex_lock(&control);
+    lock_acquire(&control);
     if (!running && !retired && spool_is_recording()) {
         cold_ns = cold_ns ? cold_ns : clock_now();
         pausing = false;
         spool_start_writer();
         running = thread_start(&thread, "coldspot-sample", sample, NULL);
     }
-    pthread_mutex_unlock(&control);
+    lock_release(&control);
 }
 
 void sampler_pause(void)
 {
-    int saved_errno = errno;
-    pthread_mutex_lock(&control);
+    lock_acquire(&control);
     if (running) {
         pausing = true;
-        wake_sampler();
+        bell_ring(&wake);
         thread_join(thread, &sampler_tid);
         running = false;
     }
-    pthread_mutex_unlock(&control);
-    errno = saved_errno;
+    lock_release(&control);
 }
 
 /* After main() calls pthread_exit, the process ends with its last thread: that must not be us. */
@@ -208,6 +189,8 @@ void host_start(void)
 {
     if (pthread_key_create(&main_thread_key, retire) == 0 && thread_id() == getpid())
         pthread_setspecific(main_thread_key, &main_thread_key);
+    if (program_is_built_for_cuda())
+        sampler_start();
 }
 
 void host_note_cuda(void)
@@ -220,18 +203,18 @@ void host_note_cold(void)
 {
     int64_t now = clock_now();
     if (now - atomic_exchange(&cold_ns, now) > COLD_LASTS_NS)
-        wake_sampler();
+        bell_ring(&wake);
 }
 
 void host_set_steady(bool is_steady)
 {
     if (atomic_exchange(&steady, is_steady) && !is_steady)
-        wake_sampler();
+        bell_ring(&wake);
 }
 
 void host_after_fork_in_child(void)
 {
-    control = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    lock_reset(&control);
     running = steady = false;
     flushes_done = flushes_asked;
     track_count = 0;
@@ -244,16 +227,14 @@ void host_after_fork_in_child(void)
 
 void host_stop(void)
 {
-    int saved_errno = errno;
+    if (!running)
+        return;
     unsigned ticket = ++flushes_asked;
     int64_t deadline = clock_now() + DEADLINE_NS;
-    if (running)
-        wake_sampler();
-    for (unsigned done; running && !retired && (done = flushes_done) < ticket;) {
-        int64_t left_ns = deadline - clock_now();
-        if (left_ns <= 0)
-            break;
-        wait_for_change(&flushes_done, done, left_ns);
+    bell_ring(&wake);
+    for (;;) {
+        unsigned rings = bell_count(&flushed);
+        if (retired || flushes_done >= ticket || !bell_wait(&flushed, rings, deadline))
+            return;
     }
-    errno = saved_errno;
 }

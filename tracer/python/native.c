@@ -102,13 +102,13 @@ static PyObject *native_follow_lines(PyObject *module, PyObject *arguments)
     return Py_BuildValue("i", python_lines_enable(minor_version, line));
 }
 
-static PyObject *native_add_library_folder(PyObject *module, PyObject *arguments)
+static PyObject *native_add_library_prefix(PyObject *module, PyObject *arguments)
 {
     (void)module;
-    const char *folder;
-    if (!PyArg_ParseTuple(arguments, "y", &folder))
+    const char *prefix;
+    if (!PyArg_ParseTuple(arguments, "y", &prefix))
         return NULL;
-    source_add_library_folder(folder);
+    source_add_library_prefix(prefix);
     return none();
 }
 
@@ -201,7 +201,7 @@ PyObject *native_create_module(void)
         FUNCTION("start_threads", native_start_threads, METH_VARARGS),
         FUNCTION("stop_threads", native_stop_threads, METH_VARARGS),
         FUNCTION("follow_lines", native_follow_lines, METH_VARARGS),
-        FUNCTION("add_library_folder", native_add_library_folder, METH_VARARGS),
+        FUNCTION("add_library_prefix", native_add_library_prefix, METH_VARARGS),
         FUNCTION("source_kind", native_source_kind, METH_VARARGS),
         FUNCTION("wrap", native_wrap, METH_VARARGS),
         FUNCTION("collection_timer", native_collection_timer, METH_VARARGS),

@@ -12,7 +12,7 @@ enum source_kind {
 /* From any thread. */
 enum source_kind source_kind_of(const char *path);
 
-/* Counts all under `folder`, which ends with a slash, as a library's. One caller at a time. */
-void source_add_library_folder(const char *folder);
+/* Counts all paths that begin with `prefix` as libraries'. One caller at a time. */
+void source_add_library_prefix(const char *prefix);
 
 #endif

@@ -87,6 +87,8 @@ def come_back(pid: int, _: object) -> None:
 def install() -> None:
     record.add_library_folder(os.path.dirname(os.__file__))
     record.add_library_folder(os.path.dirname(__file__))
+    if getattr(sys, "argv", [""])[0] not in ("-c", "-", ""):
+        native.add_library_prefix(b"<")  # beside a script, code without a file is generated
     record.fact("version", "python", sys.version.split()[0])
     lines = native.follow_lines(sys.version_info.minor, sys._getframe().f_lineno)
     record.fact("sensor", "python", "hooks and lines" if lines else "hooks")

@@ -79,7 +79,7 @@ def adopt_forked_child() -> None:
 
 
 def add_library_folder(folder: str) -> None:
-    native.add_library_folder(encode(os.path.join(folder, "")))
+    native.add_library_prefix(encode(os.path.join(folder, "")))
     source_kinds.clear()
 
 
