@@ -4,7 +4,7 @@
 #include "output/report.h"
 
 #define STEP_BUDGET 10000
-#define PROPERTY_BUDGET 300
+#define PROPERTY_BUDGET 10000
 
 static void write_causes(struct json *json, const char *key, const int64_t causes[CAUSE_COUNT])
 {
@@ -126,7 +126,7 @@ static void write_setup(struct page *page, const struct process *process)
         page_name(page, process->devices.items[i].name);
     json_end_array(page->json);
     json_begin_array(page->json, "properties");
-    for (size_t i = 0; i < process->properties.count && i < PROPERTY_BUDGET; i++) {
+    for (size_t i = 0; i < process->properties.count && i < budget; i++) {
         const struct property *property = &process->properties.items[i];
         json_begin_array(page->json, NULL);
         page_name(page, property_kind_names[property->kind]);

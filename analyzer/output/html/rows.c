@@ -5,6 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Imports alone can nest thirty deep, which would leave most of the timeline empty. */
+#define ROWS_PER_BAND 6
+
 /* The rows of one thread or stream: as many as its records need in order not to overlap. */
 struct band {
     struct label name;
@@ -48,8 +51,14 @@ static void band_add(struct band *band, const void *record)
 
 static void band_finish(struct band *band, struct rows *rows)
 {
-    vec_for_each (row, &band->rows)
-        vec_push(rows, *row);
+    vec_for_each (row, &band->rows) {
+        if (row - band->rows.items < ROWS_PER_BAND) {
+            vec_push(rows, *row);
+        } else {
+            vec_free(&row->records);
+            rows->left_out++;
+        }
+    }
     vec_free(&band->rows);
     lanes_free(&band->lanes);
 }
@@ -130,7 +139,7 @@ static void keep_busiest(struct rows *rows, size_t first, size_t limit)
     for (size_t i = first; i < rows->count; i++)
         if (rows->items[i].records.count)
             rows->items[kept++] = rows->items[i];
-    rows->left_out = rows->count - kept;
+    rows->left_out += rows->count - kept;
     rows->count = kept;
     vec_free(&ranked);
 }

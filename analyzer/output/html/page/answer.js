@@ -20,7 +20,9 @@ function ledger(title, remark, wall, causes) {
 
 function showLedgers({ focus, steady, startup, stepCount }) {
   const ratio = focus && steady?.wall > 0 && focus.wall / steady.wall;
-  const slower = ratio ? `${ratio < 10 ? ratio.toFixed(1) : formatCount(Math.round(ratio))}× a steady step` : "";
+  const slower = ratio
+    ? `${ratio < 10 ? ratio.toFixed(1) : formatCount(Math.round(ratio))}× a steady step`
+    : "";
   fill(
     "ledger",
     focus && ledger(capitalised(formatStep(focus.index)), slower, focus.wall, focus.causes),
@@ -38,14 +40,23 @@ function withCode(text) {
 
 function showRemedies({ remedies, advice }) {
   const items = remedies.map(({ action, effect }) =>
-    element("li", "", element("div", "action", withCode(action)), element("div", "muted", withCode(capitalised(effect)))),
+    element(
+      "li",
+      "",
+      element("div", "action", withCode(action)),
+      element("div", "muted", withCode(capitalised(effect))),
+    ),
   );
   fill(
     "remedies",
     items.length ? element("ol", "", items) : element("p", "muted", "No remedy fits this trace."),
     advice.length > 0 && [
       element("h3", "", "Also worth knowing"),
-      element("ul", "", advice.map((text) => element("li", "", withCode(text)))),
+      element(
+        "ul",
+        "",
+        advice.map((text) => element("li", "", withCode(text))),
+      ),
     ],
   );
 }
@@ -77,14 +88,20 @@ const FINDING_COLUMNS = [
     title: "Where",
     kind: "short",
     value: (finding) => finding.step,
-    show: (step, { stepCount }) => (stepCount > 1 ? `${formatCount(stepCount)} steps` : formatStep(step)),
+    show: (step, { stepCount }) =>
+      stepCount > 1 ? `${formatCount(stepCount)} steps` : formatStep(step),
   },
   {
     title: "Comes back",
     kind: "short",
     value: ({ recurs }) => (recurs === "unknown" ? "" : recurs.replace("_", " ")),
   },
-  { title: "Evidence", kind: "prose", value: (finding) => finding.evidence || " ", show: showEvidence },
+  {
+    title: "Evidence",
+    kind: "prose",
+    value: (finding) => finding.evidence || " ",
+    show: showEvidence,
+  },
 ];
 
 function showFindings({ findings, startupFindings, stepCount }) {

@@ -3,7 +3,16 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 
 // In the order of `enum tone`.
-const TONES = [...report.causes, "step", "slow_step", "detail", "span", "call", "kernel", "transfer"];
+const TONES = [
+  ...report.causes,
+  "step",
+  "slow_step",
+  "detail",
+  "span",
+  "call",
+  "kernel",
+  "transfer",
+];
 const NUMBERS_PER_BLOCK = 7;
 
 function nameAt(index) {
@@ -27,17 +36,38 @@ function firstWhere(length, holds) {
 
 function readStep([index, start, slow, gpuBusy, kernels, name, causes]) {
   const wall = sum(causes);
-  return { index, start, end: start + wall, wall, slow, gpuBusy, kernels, name: nameAt(name), causes };
+  return {
+    index,
+    start,
+    end: start + wall,
+    wall,
+    slow,
+    gpuBusy,
+    kernels,
+    name: nameAt(name),
+    causes,
+  };
 }
 
 function readRow({ name, kind, blocks: numbers }) {
   const blocks = [];
   for (let at = 0, end = 0; at < numbers.length; at += NUMBERS_PER_BLOCK) {
-    const [gap, duration, idle, count, tone, text, note] = numbers.slice(at, at + NUMBERS_PER_BLOCK);
+    const [gap, duration, idle, count, tone, text, note] = numbers.slice(
+      at,
+      at + NUMBERS_PER_BLOCK,
+    );
     const start = end + gap;
     end = start + duration;
     const label = kind === "steps" ? formatStep(text) : nameAt(text);
-    blocks.push({ start, end, busy: duration - idle, count, tone: TONES[tone], label, note: nameAt(note) });
+    blocks.push({
+      start,
+      end,
+      busy: duration - idle,
+      count,
+      tone: TONES[tone],
+      label,
+      note: nameAt(note),
+    });
   }
   return { name, kind, blocks };
 }

@@ -66,7 +66,8 @@ class StepsChart extends Chart {
     const [from, to] = [this.from * this.stepGroup, this.to * this.stepGroup];
     for (const index of roundTicks(from, to - 1, this.plotWidth / 70).ticks) {
       const x = this.xOf((index + 0.5) / this.stepGroup);
-      if (x < this.width - 20) this.text(formatCount(index), x, STEPS_BOTTOM + 13, { align: "center" });
+      if (x < this.width - 20)
+        this.text(formatCount(index), x, STEPS_BOTTOM + 13, { align: "center" });
     }
   }
 
@@ -124,7 +125,9 @@ function showSteps(process, timeline) {
       "Click a step to see it on the timeline.";
     chart.paint();
   }
-  const causes = report.causes.filter((_, index) => process.steps.some((step) => step.causes[index]));
+  const causes = report.causes.filter((_, index) =>
+    process.steps.some((step) => step.causes[index]),
+  );
   const toolbar = element("div", "toolbar", legend(causes), toggle, chart.zoomButtons());
   fill("steps", toolbar, chart.canvas, caption);
   setScale(chart.logarithmic);

@@ -16,7 +16,10 @@ const PLACE_COLUMNS = [
 
 const SEARCH_COLUMNS = [
   ...PLACE_COLUMNS,
-  { ...textColumn("Tuner", "tuner", "short"), show: (tuner, row) => [tuner, inferredTag(row.inferred)] },
+  {
+    ...textColumn("Tuner", "tuner", "short"),
+    show: (tuner, row) => [tuner, inferredTag(row.inferred)],
+  },
   textColumn("Problem", "shape"),
   { title: "Candidates", kind: "number", value: (row) => row.candidates, show: formatCount },
   durationColumn("Build", "build"),
@@ -72,11 +75,24 @@ function showProcesses(processes, onSelect) {
       title: "Process",
       kind: "short",
       value: (process) => processes.indexOf(process),
-      show: (_, process) => [process.label, process === report.processes[0] && element("span", "tag", "slowest")],
+      show: (_, process) => [
+        process.label,
+        process === report.processes[0] && element("span", "tag", "slowest"),
+      ],
     },
-    { title: "Start-up", kind: "number", value: ({ startup }) => startup.wall, show: formatDuration },
+    {
+      title: "Start-up",
+      kind: "number",
+      value: ({ startup }) => startup.wall,
+      show: formatDuration,
+    },
     { title: "Slow step", kind: "number", value: ({ focus }) => focus?.wall, show: formatDuration },
-    { title: "Steady step", kind: "number", value: ({ steady }) => steady?.wall, show: formatDuration },
+    {
+      title: "Steady step",
+      kind: "number",
+      value: ({ steady }) => steady?.wall,
+      show: formatDuration,
+    },
     durationColumn("Waited for others", "waited"),
     {
       title: "Start-up and slow step, by cause",
@@ -86,12 +102,20 @@ function showProcesses(processes, onSelect) {
     },
   ];
   const missing = report.processCount - processes.length;
-  const caption = `${missing ? `${formatCount(missing)} more are left out. ` : ""}Click a process to see its report.`;
-  fill("processes", new SortableTable(columns, processes, onSelect).node, element("p", "muted", caption));
+  const caption = [
+    missing > 0 && `${formatCount(missing)} more are left out. `,
+    "Click a process to see its report.",
+  ];
+  fill(
+    "processes",
+    new SortableTable(columns, processes, onSelect).node,
+    element("p", "muted", caption),
+  );
 }
 
 function showAbout({ detail, properties }) {
-  const disclosure = (title, content) => element("details", "", element("summary", "", title), content);
+  const disclosure = (title, content) =>
+    element("details", "", element("summary", "", title), content);
   const columns = ["Kind", "Name", "Value"].map((title, index) => ({
     title,
     kind: "prose",
@@ -100,7 +124,8 @@ function showAbout({ detail, properties }) {
   fill(
     "about",
     element("p", "lines", report.complete && report.notices, detail),
-    properties.length > 0 && disclosure("Versions and settings", new SortableTable(columns, properties).node),
+    properties.length > 0 &&
+      disclosure("Versions and settings", new SortableTable(columns, properties).node),
     disclosure("The report as text", element("pre", "", report.text)),
     element("p", "muted", `Made by coldspot ${report.version}.`),
   );

@@ -5,7 +5,8 @@ const ROW_HEIGHT = 17;
 const CAUSE_ROW_HEIGHT = 26;
 const BAND_GAP = 5;
 const MEMORY_HEIGHT = 84;
-const FAINTEST = 0.5;
+const FAINTEST = 0.3;
+const OPEN_ON_FOCUS_BELOW_SHARE = 0.25;
 const HOVER_PIXELS = 2;
 
 // Gives each row its place, and returns the height of them all.
@@ -23,6 +24,11 @@ function placeRows(rows) {
 function inkFor(colour) {
   const [red, green, blue] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
   return 0.3 * red + 0.59 * green + 0.11 * blue > 145 ? "#17202e" : "#fff";
+}
+
+// A stretch that is mostly idle is fainter, but never so faint that its records are missed.
+function opacityFor(busyShare) {
+  return FAINTEST + (1 - FAINTEST) * Math.sqrt(Math.min(busyShare, 1));
 }
 
 class TimelineChart extends Chart {
@@ -61,7 +67,7 @@ class TimelineChart extends Chart {
     const flush = () => {
       if (!pooled.size) return;
       const [tone] = [...pooled].reduce((most, entry) => (entry[1] > most[1] ? entry : most));
-      visit(pixel, pixel + 1, tone, clamp(sum([...pooled.values()]) / pixelTime, FAINTEST, 1));
+      visit(pixel, pixel + 1, tone, opacityFor(sum([...pooled.values()]) / pixelTime));
       pooled.clear();
     };
     const first = firstWhere(blocks.length, (index) => blocks[index].end >= this.from);
@@ -71,7 +77,8 @@ class TimelineChart extends Chart {
       if (Math.floor(left) !== pixel || right - left >= 1) flush();
       pixel = Math.floor(left);
       if (right - left < 1) pooled.set(block.tone, (pooled.get(block.tone) ?? 0) + block.busy);
-      else visit(left, right, block.tone, Math.max(FAINTEST, block.busy / (block.end - block.start)), block);
+      else
+        visit(left, right, block.tone, opacityFor(block.busy / (block.end - block.start)), block);
     }
     flush();
   }
@@ -210,10 +217,14 @@ function showTimeline(process) {
     "Scroll to zoom, drag to pan, hover for details. ",
     !chart.peak && "This trace has no device memory sizes. ",
     merged && "Short records are merged to keep this file small. ",
-    rowsLeftOut > 0 && `${formatCount(rowsLeftOut)} less busy rows are left out. `,
+    rowsLeftOut > 0 && `${formatCount(rowsLeftOut)} less busy or deeply nested rows are left out. `,
     (merged || rowsLeftOut > 0) && [element("code", "", "coldspot export"), " has them all."],
   );
   fill("timeline", toolbar, chart.canvas, caption);
-  chart.paint();
+  if (focus?.wall < (chart.greatest - chart.least) * OPEN_ON_FOCUS_BELOW_SHARE) {
+    chart.showWithMargin(focus.start, focus.end);
+  } else {
+    chart.showAll();
+  }
   return chart;
 }

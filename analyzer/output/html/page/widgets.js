@@ -34,7 +34,11 @@ function causeLabel(cause, ...suffix) {
 }
 
 function legend(causes) {
-  return element("div", "legend", causes.map((cause) => causeLabel(cause)));
+  return element(
+    "div",
+    "legend",
+    causes.map((cause) => causeLabel(cause)),
+  );
 }
 
 // The causes that took any time, as {cause, ns}, largest first.
@@ -88,7 +92,11 @@ class SortableTable {
     this.limit = ROWS_AT_FIRST;
     this.body = element("tbody");
     this.headings = this.columns.map((column, index) =>
-      element("th", column.kind, button(column.title, () => this.sortBy(index))),
+      element(
+        "th",
+        column.kind,
+        button(column.title, () => this.sortBy(index)),
+      ),
     );
     this.more = button(`Show all ${formatCount(rows.length)}`, () => {
       this.limit = Infinity;
