@@ -162,7 +162,7 @@ static int measure(struct session *session, struct trial *trial, const struct pr
 
     int rc = runner_run(&session->runner, proposals, role, &input, &trial->failure);
     if (!rc && !trial->failure)
-        trial_add_run(trial, input.analysis->slowest);
+        study_add_run(&session->study, trial, input.analysis->slowest);
     else if (!rc && trial == &session->study.cold)
         rc = give_up(session, trial->failure);
     input_close(&input);

@@ -75,6 +75,14 @@ static const struct remedy *find_remedy(const struct explanation *run,
     return NULL;
 }
 
+void proposal_predict(struct proposal *proposal, const struct explanation *run)
+{
+    const struct remedy *remedy = find_remedy(run, proposal->experiment);
+
+    if (remedy)
+        *proposal = (struct proposal){proposal->experiment, true, remedy->saving_ns};
+}
+
 static bool has_finding(const struct explanation *run, unsigned causes)
 {
     vec_for_each (finding, &run->findings)
@@ -136,11 +144,10 @@ struct proposals experiments_propose(const struct explanation *run, const struct
     struct proposals proposals = {0};
 
     for (size_t i = 0; i < ARRAY_LENGTH(experiments); i++) {
-        const struct remedy *remedy = find_remedy(run, &experiments[i]);
-
-        if (fits(&experiments[i], run, filled))
-            vec_push(&proposals, (struct proposal){&experiments[i], remedy != NULL,
-                                                   remedy ? remedy->saving_ns : 0});
+        if (!fits(&experiments[i], run, filled))
+            continue;
+        vec_push(&proposals, (struct proposal){&experiments[i]});
+        proposal_predict(vec_last(&proposals), run);
     }
     vec_sort(&proposals, proposal_compare);
     return proposals;

@@ -45,6 +45,9 @@ struct cache_uses {
 struct proposals experiments_propose(const struct explanation *run,
                                      const struct cache_uses *filled);
 
+/* Takes the prediction from a cold run's report, if that has the remedy. */
+void proposal_predict(struct proposal *proposal, const struct explanation *run);
+
 /* Whether some experiment carries out the remedy. */
 bool experiments_cover(const struct remedy *remedy);
 

@@ -164,6 +164,15 @@ void trial_free(struct trial *trial)
     free(trial->failure);
 }
 
+void study_add_run(struct study *study, struct trial *trial, const struct explanation *run)
+{
+    trial_add_run(trial, run);
+    /* The run that chose the remedies may have been slowed by reading its compilers from disk. */
+    if (trial == &study->cold)
+        vec_for_each (other, &study->trials)
+            proposal_predict(other->proposals.items, run);
+}
+
 struct proposals study_combine(const struct study *study)
 {
     struct proposals combined = {0};

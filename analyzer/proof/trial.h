@@ -69,6 +69,9 @@ struct study {
     VEC(char *) untried;      /* the report's other remedies */
 };
 
+/* Adds a run to one of its trials. A cold one also renews the predictions. */
+void study_add_run(struct study *study, struct trial *trial, const struct explanation *run);
+
 /* The experiments of the trials that help, less those that another includes. */
 struct proposals study_combine(const struct study *study);
 
