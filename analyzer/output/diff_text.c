@@ -99,7 +99,9 @@ static void print_break_even(FILE *out, const struct break_even *tuning)
         return;
     fprintf(out, "\nTuning in %c costs %s net ", 'A' + tuning->tuned,
             text_duration(tuning->cost_ns).text);
-    if (tuning->steps < 0)
+    if (tuning->steps < 0 && !tuning->cost_ns)
+        fputs("and makes steps no faster, beyond noise.\n", out);
+    else if (tuning->steps < 0)
         fputs("and never pays for itself: it makes steps no faster, beyond noise.\n", out);
     else
         fprintf(out, "and saves %s a step: it pays for itself after %s step%s.\n",

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* One event can leave several records, so each witness is counted apart and the highest wins. */
 enum witness {
@@ -58,13 +59,13 @@ static void count_thread(struct tally *tally, const struct thread *thread)
     }
 }
 
-/* Taking memory from a pool is what a warm program should do; only growing the pool is cold. */
+/* Taking memory from a pool is warm, unless the pool grows. A module's variables are its load. */
 static void count_memory(struct tally *tally, const struct process *process)
 {
     int64_t held_bytes = 0;
 
     vec_for_each (event, &process->memory) {
-        if (event->bytes > 0 && event->device_total > held_bytes)
+        if (event->bytes > 0 && event->device_total > held_bytes && event->memory != MEMORY_STATIC)
             count(tally, event->time_ns, COLD_ALLOCATION, BY_MEMORY_RECORD, "");
         held_bytes = event->device_total;
     }
@@ -112,6 +113,6 @@ char *cold_events_describe(const struct cold_events *events)
             text_append(&text, "%s%" PRId64 " %s", text ? ", " : "", events->counts[kind],
                         nouns[kind][events->counts[kind] != 1]);
     if (text && *events->site)
-        text_append(&text, " (%s)", events->site);
+        text_append(&text, " (%s)", basename(events->site));
     return text;
 }

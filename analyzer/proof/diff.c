@@ -12,7 +12,7 @@ const char *const phase_titles[PHASE_COUNT] = {"start-up", "the first step", "la
  * A trace holds one start-up and one first step, so their scatter cannot be measured from it.
  * These are the least differences, in percent of the shorter side, that are called real.
  */
-static const int noise_floor_percent[PHASE_COUNT] = {10, 10, 10, 2};
+static const int noise_floor_percent[PHASE_COUNT] = {20, 10, 10, 2};
 
 int64_t steady_noise(const struct steady *a, const struct steady *b)
 {
@@ -73,6 +73,9 @@ static void compare_phase(struct diff *diff, enum phase which)
     phase->change_ns = b->wall_ns - a->wall_ns;
     phase->noise_ns =
         max64(scatter_ns, min64(a->wall_ns, b->wall_ns) / 100 * noise_floor_percent[which]);
+    /* Shared machines hiccup: spikes that add up to less than one step mean nothing. */
+    if (which == PHASE_LATER_SPIKES)
+        phase->noise_ns = max64(phase->noise_ns, diff->sides[SIDE_A]->slowest->steady.wall_ns);
     phase->within_noise = llabs(phase->change_ns) <= phase->noise_ns;
 }
 

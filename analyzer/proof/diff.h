@@ -37,7 +37,6 @@ struct phase_change {
 /* Time that both runs spend on the same activity, but in another phase or under another cause. */
 struct move {
     int64_t ns;
-    enum cause activity;
     enum phase from_phase, to_phase;
     enum cause from_cause, to_cause;
 };

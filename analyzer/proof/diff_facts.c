@@ -56,6 +56,13 @@ static void note_if_changed(struct diff *diff, const char *kind, const char *nam
         vec_push(&diff->properties, (struct property_change){kind, name, {a, b}});
 }
 
+/* Cold runs each have folders of their own. What a cache held is a property apart. */
+static bool names_cache_folder(const struct property *property)
+{
+    return property->kind == PROPERTY_ENV && strstr(property->name, "CACHE") &&
+           property->value[0] == '/';
+}
+
 void diff_find_properties(struct diff *diff)
 {
     const struct process *a = diff->sides[SIDE_A]->slowest->process;
@@ -69,7 +76,7 @@ void diff_find_properties(struct diff *diff)
     vec_for_each (property, &a->properties) {
         const char *other = process_property(b, property->kind, property->name);
 
-        if (other || same_source)
+        if (other ? !names_cache_folder(property) : same_source)
             note_if_changed(diff, property_kind_names[property->kind], property->name,
                             property->value, other);
     }

@@ -45,9 +45,27 @@ static void add_run(struct activities *activities, const struct explanation *run
     }
 }
 
+/* Several activities may take the same way, as loading and compiling do into a search. */
+static void add_move(struct diff *diff, int from, int to, int64_t ns)
+{
+    struct move added = {.ns = ns,
+                         .from_phase = from / CAUSE_COUNT,
+                         .to_phase = to / CAUSE_COUNT,
+                         .from_cause = from % CAUSE_COUNT,
+                         .to_cause = to % CAUSE_COUNT};
+
+    vec_for_each (move, &diff->moves) {
+        if (move->from_phase == added.from_phase && move->from_cause == added.from_cause &&
+            move->to_phase == added.to_phase && move->to_cause == added.to_cause) {
+            move->ns += ns;
+            return;
+        }
+    }
+    vec_push(&diff->moves, added);
+}
+
 /* Pairs the largest fall with the largest rise, until either runs out. */
-static void match_changes(struct diff *diff, enum cause activity, const int64_t *a,
-                          const int64_t *b)
+static void match_changes(struct diff *diff, const int64_t *a, const int64_t *b)
 {
     int64_t changes[PLACE_COUNT];
 
@@ -68,12 +86,7 @@ static void match_changes(struct diff *diff, enum cause activity, const int64_t 
             return;
         changes[from] += ns;
         changes[to] -= ns;
-        vec_push(&diff->moves, (struct move){.ns = ns,
-                                             .activity = activity,
-                                             .from_phase = from / CAUSE_COUNT,
-                                             .to_phase = to / CAUSE_COUNT,
-                                             .from_cause = from % CAUSE_COUNT,
-                                             .to_cause = to % CAUSE_COUNT});
+        add_move(diff, from, to, ns);
     }
 }
 
@@ -95,6 +108,6 @@ void diff_find_moves(struct diff *diff)
     add_run(&in_b, b, init_is_loading);
     /* One stall is not the same thing as another, so the list stops short of those. */
     for (int activity = 0; activity < CAUSE_HOST_STALL; activity++)
-        match_changes(diff, activity, in_a.ns[activity], in_b.ns[activity]);
+        match_changes(diff, in_a.ns[activity], in_b.ns[activity]);
     vec_sort(&diff->moves, move_compare);
 }

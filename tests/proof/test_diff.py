@@ -74,6 +74,16 @@ class Diff(Case):
         self.assertEqual((move["ns"], move["from"]["cause"]), (40 * MS, "autotuning"))
         self.assertIn("pays for itself after 180 steps", self.text)
 
+    def test_all_that_moves_the_same_way_is_one_move(self):
+        for run, around in ((self.a, "compile"), (self.b, "search")):
+            start = run.start_up().now
+            run.load(40).span("import", 60, "backend")
+            run.spool.span(around, start, run.now, "triton")
+            run.steady()
+        (move,) = self.diff()["moved"]
+        way = (move["from"]["cause"], move["to"]["cause"])
+        self.assertEqual((move["ns"], way), (100 * MS, ("jit", "autotuning")))
+
     def test_tuning_gets_no_credit_for_a_faster_host(self):
         self.a.start_up().steady(ms=4, host=12)
         self.b.start_up().search("small").steady(ms=4, host=9)
@@ -93,6 +103,8 @@ class Diff(Case):
     def test_versions_and_settings(self):
         self.a.set("version", "cudnn", "9.1").set("version", "torch", "2.11").start_up().steady()
         self.b.set("version", "cudnn", "9.2").set("version", "torch", "2.11").start_up().steady()
+        self.a.set("env", "CUDA_CACHE_PATH", "/tmp/one")
+        self.b.set("env", "CUDA_CACHE_PATH", "/tmp/another")
         self.b.set("setting", "mode", "\x1b[2Jfast")
         changes = {(c["name"], c["a"], c["b"]) for c in self.diff()["properties"]}
         self.assertEqual(changes, {("cudnn", "9.1", "9.2"), ("mode", None, "\x1b[2Jfast")})
