@@ -83,6 +83,7 @@ class Processes:
         self.assertEqual(self.kernels_by_process(), [5, 6, 7])
         self.assertEqual(self.count("processes WHERE complete"), 3)
 
+    @skip_under_tsan
     def test_a_program_that_closes_descriptors_and_changes_folder(self):
         mine = self.folder / "mine"
         self.traced(f"push=a close_from=0 create={mine} chdir=/ init launch=30 sync sleep=300")

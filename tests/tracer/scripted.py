@@ -18,8 +18,9 @@ FAKE_CUDA = {
 }
 TRACE = "trace.db"
 
-# ThreadSanitizer cannot follow a child of a threaded process, nor one that shares its memory.
-skip_under_tsan = unittest.skipIf("thread" in SANITIZE, "ThreadSanitizer cannot follow this child")
+# ThreadSanitizer cannot follow a child of a threaded process, a child that shares its memory, or a
+# thread with descriptors of its own.
+skip_under_tsan = unittest.skipIf("thread" in SANITIZE, "ThreadSanitizer cannot follow this")
 
 
 @functools.cache
@@ -40,10 +41,10 @@ class ScriptCase(Case):
     cuda = FAKE_CUDA
 
     def environment(self, **extra):
-        quiet = "detect_leaks=0:handle_segv=0:handle_abort=0:verify_asan_link_order=0"
+        no_handlers = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_abort=0"
         return {
-            "ASAN_OPTIONS": quiet,
-            "TSAN_OPTIONS": "handle_segv=0:handle_abort=0:atexit_sleep_ms=0:halt_on_error=1",
+            "ASAN_OPTIONS": f"{no_handlers}:detect_leaks=0:verify_asan_link_order=0",
+            "TSAN_OPTIONS": f"{no_handlers}:atexit_sleep_ms=0:halt_on_error=1",
             **self.cuda,
             **extra,
         }

@@ -1,4 +1,4 @@
-"""Do no harm, lose nothing: the shared cases on the fake CUPTI, and faults that only it can have."""
+"""Do no harm, lose nothing: the shared cases on the fake CUPTI, and faults that it can fake."""
 
 import signal
 
@@ -49,11 +49,13 @@ class Processes(safety.Processes, scripted.ScriptCase):
         self.wait_for_kernels(7)
         self.wait_until(lambda: self.store() or self.count("processes WHERE complete") == 2)
 
+    @skip_under_tsan
     def test_descriptors_closed_while_recording(self):
         self.traced("init launch=5 sleep=300 close_from=3 create=mine launch=6 sleep=300")
         self.assertEqual(self.count("kernels"), 11)
         self.assertEqual((self.folder / "mine").read_text(), "mine")
 
+    @skip_under_tsan
     def test_no_warning_goes_into_a_file_that_took_the_place_of_stderr(self):
         self.traced("close_from=2 create=mine init", COLDSPOT_CUPTI="/no/such/file")
         self.assertEqual((self.folder / "mine").read_text(), "mine")

@@ -29,7 +29,7 @@ static struct {
 
 static struct {
     enum detail_level level;
-    bool automatic, counting;
+    bool automatic, counting, has_marks;
     int64_t last_mark_ns;
     struct policy policy;
 } detail = {.level = DETAIL_OFF};
@@ -137,9 +137,7 @@ int detail_start(void)
     detail.last_mark_ns = detail.policy.quiet_since_ns = clock_now();
     switch_kinds(cold_kinds, COUNT_OF(cold_kinds), true);
     CUptiResult result = set_level(watch ? DETAIL_WATCH : DETAIL_FULL);
-    /* Nothing is known yet about how this program marks its steps. */
-    if (watch)
-        count_launches(true);
+    count_launches(watch);
     return result;
 }
 
@@ -156,12 +154,13 @@ static void gather_notes(int64_t now)
         policy_note_cold(&detail.policy, kind, notes.cold_ns[kind]);
 }
 
-static bool steps_are_marked(int64_t now)
+static bool marks_are_frequent(void)
 {
     const struct detail_activity *activity = &detail.policy.activity;
     uint64_t marks = activity->syncs + activity->ranges;
-    return marks > 2 && activity->kernels / marks < MAX_KERNELS_PER_MARK &&
-           now - detail.last_mark_ns < MAX_MARK_INTERVAL;
+    /* Where kernels were never recorded, start-up's copies could pass for steps. */
+    uint64_t enough = detail.automatic ? 3 : 48;
+    return marks >= enough && activity->kernels / marks < MAX_KERNELS_PER_MARK;
 }
 
 void detail_review(void)
@@ -171,12 +170,14 @@ void detail_review(void)
     bool steady = policy_is_steady(&detail.policy, now);
     notes.quiet_since_ns = detail.policy.quiet_since_ns;
     enum detail_level wanted = steady ? DETAIL_WATCH : DETAIL_FULL;
+    if (detail.level == DETAIL_FULL || !detail.automatic)
+        detail.has_marks = marks_are_frequent();
     if (detail.automatic && wanted != detail.level && notes.captures == 0)
         set_level(wanted);
     if (detail.level != DETAIL_WATCH)
         return;
-    if (steady || detail.automatic)
-        count_launches(tuning("count", !steps_are_marked(now)));
+    count_launches(
+        tuning("count", !detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL));
     /* A routine event must not cost a system call each time. */
     for (int kind = 0; kind < COLD_KIND_COUNT; kind++)
         notes.wanted_at_once[kind] =

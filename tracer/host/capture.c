@@ -104,8 +104,12 @@ static bool begin_arming(void)
     return arming;
 }
 
+/* ThreadSanitizer cannot follow a handler that was installed behind its back. */
 bool capture_install(void)
 {
+#ifdef __SANITIZE_THREAD__
+    return false;
+#endif
 #ifdef __x86_64__
     struct sigaction action = {.sa_sigaction = handle_signal,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
