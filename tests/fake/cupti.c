@@ -23,6 +23,7 @@ enum {
 
 static const char *const driver_names[MAX_IDS] = {DRIVER(cuDevicePrimaryCtxRetain),
                                                   DRIVER(cuCtxSetCurrent),
+                                                  DRIVER(cuFuncGetAttribute),
                                                   DRIVER(cuCtxSynchronize),
                                                   DRIVER(cuModuleLoadData),
                                                   DRIVER(cuModuleGetFunction),

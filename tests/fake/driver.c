@@ -1,4 +1,5 @@
-/* A libcuda.so.1 with no GPU behind it, and a runtime call that hides a context's creation. */
+/* A libcuda.so.1 with no GPU behind it, and the two calls of the runtime and NVRTC that tests need.
+ */
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -99,22 +100,36 @@ EXPORTED_AS(cudaSetDevice, void)
     return leave(call);
 }
 
-EXPORTED_AS(cuModuleLoadData, void)
+static void use_compiler(CUpti_ActivityJitOperationType operation)
 {
-    struct fake_call call = ENTER(cuModuleLoadData);
-    usleep(1000);
+    uint64_t start = now();
+    usleep(500);
     struct {
         CUpti_ActivityJit jit;
         uint32_t process, thread;
     } record = {{.kind = CUPTI_ACTIVITY_KIND_JIT,
-                 .jitOperationType = CUPTI_ACTIVITY_JIT_OPERATION_COMPILE,
-                 .start = call.start,
+                 .jitOperationType = operation,
+                 .start = start,
                  .end = now()},
                 getpid(),
                 thread()};
     if (tool)
         tool->activity(&record, sizeof record);
+}
+
+EXPORTED_AS(cuModuleLoadData, void)
+{
+    struct fake_call call = ENTER(cuModuleLoadData);
+    use_compiler(CUPTI_ACTIVITY_JIT_OPERATION_COMPILE);
     return leave(call);
+}
+
+EXPORTED_AS(nvrtcCompileProgram, int cached)
+{
+    use_compiler(CUPTI_ACTIVITY_JIT_OPERATION_CACHE_LOAD);
+    if (!cached)
+        use_compiler(CUPTI_ACTIVITY_JIT_OPERATION_CACHE_STORE);
+    return CUDA_SUCCESS;
 }
 
 EXPORTED_AS(cuModuleGetFunction, void)
@@ -233,5 +248,6 @@ EXPORTED_AS(cuMemsetD8_v2, uint64_t address, unsigned char value, size_t bytes)
     }
 
 DOES_NOTHING(cuCtxSetCurrent)
+DOES_NOTHING(cuFuncGetAttribute)
 DOES_NOTHING(cuCtxSynchronize)
 DOES_NOTHING(cuStreamCreate)

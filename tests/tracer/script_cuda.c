@@ -74,6 +74,18 @@ static void init_by_runtime(const char *value)
     CUDA(cudaSetDevice, 0);
 }
 
+static void compile(const char *value)
+{
+    CUDA(nvrtcCompileProgram, *value == 'h');
+}
+
+static void query(const char *value)
+{
+    int answer;
+    for (long i = 0; i < number(value); i++)
+        CUDA(cuFuncGetAttribute, &answer, 0, function);
+}
+
 static void launch_many(long count)
 {
     for (long i = 0; i < count; i++)
@@ -222,6 +234,8 @@ const struct action cuda_actions[] = {
     {"init", init},
     {"init_by_runtime", init_by_runtime},
     {"load", load},
+    {"compile", compile},
+    {"query", query},
     {"launch", launch},
     {"sync", synchronize},
     {"allocate", allocate},

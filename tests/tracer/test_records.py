@@ -66,6 +66,18 @@ class Records(scripted.ScriptCase):
         self.assertGreaterEqual(context[0] - driver[1], 100 * MILLISECOND)
         self.assertGreaterEqual(context[1] - context[0], 30 * MILLISECOND)
 
+    def test_a_cache_lookup_is_a_hit_only_if_no_store_follows(self):
+        self.traced("init compile=hit compile=miss compile=hit load compile=hit")
+        self.assertEqual(
+            self.column("SELECT outcome FROM spans WHERE name = 'cache load' ORDER BY start_ns"),
+            ["hit", "miss", "hit", "hit"],
+        )
+
+    def test_watch_stops_recording_a_query_that_is_frequent(self):
+        self.traced("init query=300 sleep=1500 query=5 load", COLDSPOT_DETAIL="watch")
+        self.assertIn(self.count("api_calls WHERE name = 'cuFuncGetAttribute'"), range(200, 301))
+        self.assertEqual(self.count("api_calls WHERE name = 'cuModuleGetFunction'"), 2)
+
     def test_every_form_of_nvtx(self):
         self.assert_unharmed("pop push=unfinished every_range_form=mine")
         self.assertEqual(

@@ -10,6 +10,7 @@
 #include "cuda/buffers.h"
 #include "cuda/calls.h"
 #include "cuda/detail.h"
+#include "cuda/jit.h"
 #include "cuda/session.h"
 
 /* Not in every CUPTI 12 header. */
@@ -268,21 +269,16 @@ static void read_jit(const CUpti_ActivityJit *jit)
         return;
     bool has_thread = cupti.version >= FIRST_VERSION_WITH_JIT_THREAD;
     struct span span = {
-        .kind = SPAN_PTX_JIT,
         .tid = thread_or_main(has_thread ? ((const struct jit_with_thread *)jit)->thread : 0),
         .start_ns = our_time(jit->start),
         .end_ns = our_time(jit->end),
-        .value = (int64_t)jit->cacheSize,
-        .name = "cache store",
     };
-    if (jit->jitOperationType == CUPTI_ACTIVITY_JIT_OPERATION_CACHE_LOAD) {
-        span.name = "cache load";
-        span.outcome = "hit";
-    } else if (jit->jitOperationType == CUPTI_ACTIVITY_JIT_OPERATION_COMPILE) {
-        span.name = "compile";
-        span.outcome = "miss";
-    }
-    record_span(&span);
+    if (jit->jitOperationType == CUPTI_ACTIVITY_JIT_OPERATION_CACHE_LOAD)
+        jit_record(JIT_LOOKUP, span);
+    else if (jit->jitOperationType == CUPTI_ACTIVITY_JIT_OPERATION_CACHE_STORE)
+        jit_record(JIT_STORE, span);
+    else
+        jit_record(JIT_COMPILE, span);
     detail_note(COLD_NOVELTY, span.end_ns);
 }
 

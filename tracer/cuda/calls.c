@@ -18,17 +18,17 @@ static const struct rule {
     const char *pattern;
     enum call_role role;
 } rules[] = {
-    {"LaunchHostFunc", ROLE_SUBMIT},
+    {"LaunchHostFunc", ROLE_FREQUENT},
     {"Launch*", ROLE_LAUNCH},
     {"GraphLaunch", ROLE_LAUNCH},
-    {"Memcpy*Async", ROLE_SUBMIT},
+    {"Memcpy*Async", ROLE_FREQUENT},
     {"Memcpy*", ROLE_SYNC}, /* a blocking copy may be all that ends a step */
-    {"Memset*", ROLE_SUBMIT},
-    {"MemPrefetch*", ROLE_SUBMIT},
-    {"EventCreate*", ROLE_SUBMIT},
-    {"EventRecord*", ROLE_SUBMIT},
-    {"EventDestroy", ROLE_SUBMIT},
-    {"StreamWaitEvent", ROLE_SUBMIT},
+    {"Memset*", ROLE_FREQUENT},
+    {"MemPrefetch*", ROLE_FREQUENT},
+    {"EventCreate*", ROLE_FREQUENT},
+    {"EventRecord*", ROLE_FREQUENT},
+    {"EventDestroy", ROLE_FREQUENT},
+    {"StreamWaitEvent", ROLE_FREQUENT},
     {"*Synchronize", ROLE_SYNC},
 
     /* Pool allocations are routine. One that grows the pool shows in its memory record. */
@@ -67,8 +67,9 @@ static const struct rule {
     {"LibraryGetKernel", ROLE_QUERY},
     {"LibraryGetModule", ROLE_QUERY},
     {"LibraryGetGlobal", ROLE_QUERY},
-    {"KernelGetFunction", ROLE_QUERY},
-    {"KernelSetAttribute*", ROLE_QUERY},
+    /* The runtime makes these inside a launch, and they surface once launches go unrecorded. */
+    {"KernelGetFunction", ROLE_FREQUENT},
+    {"KernelSetAttribute*", ROLE_FREQUENT},
     {"Func[GS]etAttribute*", ROLE_QUERY},
     {"GetFuncBySymbol", ROLE_QUERY},
     {"GetSymbolAddress", ROLE_QUERY},

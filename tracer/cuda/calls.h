@@ -22,7 +22,7 @@ enum call_role {
     ROLE_QUERY,
     /* Recorded only in full. */
     ROLE_LAUNCH,
-    ROLE_SUBMIT,
+    ROLE_FREQUENT,
 };
 
 struct call {

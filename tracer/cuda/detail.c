@@ -176,6 +176,7 @@ void detail_review(void)
         set_level(wanted);
     if (detail.level != DETAIL_WATCH)
         return;
+    calls_record_at(DETAIL_WATCH); /* drops the queries that have turned out to be frequent */
     count_launches(
         tuning("count", !detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL));
     /* A routine event must not cost a system call each time. */

@@ -14,6 +14,7 @@
 #include "cuda/callbacks.h"
 #include "cuda/calls.h"
 #include "cuda/detail.h"
+#include "cuda/jit.h"
 #include "process/hooks.h"
 #include "process/identity.h"
 #include "process/life.h"
@@ -93,6 +94,7 @@ static void flush(bool forced)
     if (forced) {
         cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
         activity_report_losses(true);
+        jit_settle_lookups();
     }
     callbacks_record_launch_count();
     spool_limit_reach(start_ns);
