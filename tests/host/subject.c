@@ -12,6 +12,7 @@
 void compute(int milliseconds);
 void sort_slowly(int milliseconds);
 int run_plugin(const char *path, const char *function, int milliseconds);
+void nap_often(int rounds);
 int count_interrupted_waits(int rounds);
 int count_stray_signals(int milliseconds);
 int count_profile_signals(int milliseconds);
@@ -59,6 +60,15 @@ int run_plugin(const char *path, const char *function, int milliseconds)
     void (*work)(void (*)(int), int) = (void (*)(void (*)(int), int))dlsym(plugin, function);
     work(compute, milliseconds);
     return dlclose(plugin);
+}
+
+/* Most of its waits are too short for a poll to see. */
+void nap_often(int rounds)
+{
+    for (int i = 0; i < rounds; i++) {
+        spin(500);
+        usleep(300);
+    }
 }
 
 /* These calls fail with EINTR when a handler runs, in spite of SA_RESTART. */

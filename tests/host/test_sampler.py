@@ -6,13 +6,16 @@ import textwrap
 import unittest
 from collections import Counter
 
+from harness import SANITIZE
 from traced import MILLISECOND, SUBJECTS, TracedCase
 
 PRELUDE = f"""
 import ctypes, os, signal, subprocess, sys, threading, time
 subject = ctypes.CDLL({str(SUBJECTS / "libhost_subject.so")!r})
 """
-needs_stacks = unittest.skipUnless(platform.machine() == "x86_64", "stacks need x86-64")
+needs_stacks = unittest.skipIf(
+    platform.machine() != "x86_64" or "thread" in SANITIZE, "this build takes no stacks"
+)
 
 
 class SamplerTest(TracedCase):
@@ -108,6 +111,12 @@ class SamplerTest(TracedCase):
         self.assertEqual(self.run_subject(f"os.execl({program!r}, 'program')"), ["finished"])
         ((slept,),) = self.rows("SELECT sum(duration_ns) FROM samples WHERE state = 'sleep'")
         self.assertGreater(slept, 120 * MILLISECOND)
+
+    def test_a_wait_between_two_polls_is_not_taken_for_a_lack_of_cpu(self):
+        (pid,) = self.run_subject("subject.nap_often(600); print(os.getpid())")
+        times = self.time_by_state(int(pid))
+        self.assertGreater(times["blocked"], 0, times)
+        self.assertGreater(times["blocked"] + times["sleep"], 600 * 0.2 * MILLISECOND, times)
 
     def test_a_forked_child_is_sampled_too(self):
         (child,) = self.run_subject("""

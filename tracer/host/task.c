@@ -209,6 +209,15 @@ bool task_read_activity(int32_t tid, struct task_activity *activity)
     return true;
 }
 
+int64_t task_count_waits(int32_t tid)
+{
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    static char text[8192];
+    const char *line =
+        read_task_file(tid, "status", text, sizeof text) ? strstr(text, label) : NULL;
+    return line ? strtoll(line + strlen(label), NULL, 10) : 0;
+}
+
 void task_read_usage(struct spool_usage *usage)
 {
     char text[512];

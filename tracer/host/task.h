@@ -37,6 +37,9 @@ clockid_t task_cpu_clock(int32_t tid);
 bool task_read_status(int32_t tid, struct task_status *status);
 bool task_read_activity(int32_t tid, struct task_activity *activity);
 
+/* How often the thread has given up the CPU to wait. */
+int64_t task_count_waits(int32_t tid);
+
 /* Fills in queued_ns and read_bytes, where the kernel counts them. */
 void task_read_usage(struct spool_usage *usage);
 

@@ -98,6 +98,13 @@ static uint32_t unwind_blocked(const struct track *track, const struct task_acti
     return 0;
 }
 
+static bool has_waited(struct track *track)
+{
+    int64_t before = track->waits;
+    track->waits = task_count_waits(track->tid);
+    return track->waits != before;
+}
+
 /*
  * Divides the time since the last poll, of which the thread ran for `ran_ns`, between the states
  * seen then and now. Returns the likeliest moment for it to have moved on.
@@ -108,6 +115,8 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
     struct tiling *tiling = &track->tiling;
     int64_t start = tiling->end_ns, length = now - start, middle = start + length / 2;
     bool was_running = track->state == STATE_RUNNING, is_running = state == STATE_RUNNING;
+    bool waited =
+        tasks_are_exact() && is_running && length - ran_ns >= SLIVER_NS && has_waited(track);
     if (!tasks_are_exact())
         ran_ns = length / 2 * (was_running + is_running);
     if (length - ran_ns < SLIVER_NS)
@@ -115,6 +124,13 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
     else if (ran_ns < SLIVER_NS)
         ran_ns = 0;
 
+    if (was_running && waited) {
+        /* A whole wait fell between the two polls, so its kind is unknown. */
+        tiling_extend(tiling, start + ran_ns / 2, STATE_RUNNING, 0);
+        tiling_extend(tiling, now - ran_ns / 2, STATE_BLOCKED, 0);
+        tiling_extend(tiling, now, STATE_RUNNING, 0);
+        return middle;
+    }
     if (was_running) {
         tiling_extend(tiling, start + ran_ns, STATE_RUNNING, 0);
         tiling_extend(tiling, now, is_running ? STATE_QUEUED : state, frame);
