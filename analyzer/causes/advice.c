@@ -133,6 +133,9 @@ static void advise_on_gaps(struct explanation *explanation, const struct step *s
     struct intervals idle = {0};
     struct interval longest = {0};
 
+    vec_for_each (finding, &explanation->findings)
+        if (finding->recurs == RECURS_EVERY_STEP) /* it says why */
+            return;
     if (!explanation->steady.step_count || !step->kernels)
         return;
     intervals_subtract(INTERVAL_OF(step), &explanation->process->gpu_busy, &idle);

@@ -34,7 +34,8 @@ struct step {
     int64_t unrecorded_ns; /* how far its range reaches beyond the recording */
     int64_t queued_ns;     /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
-    bool slow; /* clearly slower than a steady step */
+    int64_t usual_ns; /* the wall time of a steady step traced at the same detail */
+ bool slow; /* clearly slower than a steady step */
 };
 
 enum bound {

@@ -70,6 +70,17 @@ static int claim_compare(const void *a, const void *b)
     return order ? order : strcmp(left->label, right->label);
 }
 
+/* Whether an inner claim says more exactly what was happening inside an outer one. */
+static bool is_part_of(const struct claim *inner, const struct claim *outer)
+{
+    if (outer->rank == RANK_TRACER)
+        return false;
+    /* The call that hides a context or a load is not a part of it, nor are samples taken there. */
+    if (outer->rank == RANK_INIT || outer->cause == CAUSE_LAZY_LOADING)
+        return inner->cause == CAUSE_LAZY_LOADING || inner->cause == CAUSE_JIT;
+    return inner->rank != RANK_SAMPLED || inner->cause != CAUSE_LIBRARY_SETUP || outer->cause != CAUSE_LIBRARY_SETUP;
+}
+
 /* `open` holds the claims in force, outermost first. */
 static struct segment verdict(const struct claim *const *open, size_t count)
 {
@@ -80,15 +91,9 @@ static struct segment verdict(const struct claim *const *open, size_t count)
             winner = i;
 
     const struct claim *part = open[winner];
-    for (size_t i = winner + 1; i < count; i++) {
-        /* A sample or a call's name does not overrule the record of the part around it. */
-        bool refines = part == open[winner] || open[i]->rank <= part->rank || part->inferred ||
-                       (open[i]->rank == RANK_SAMPLED && part->cause != CAUSE_LAZY_LOADING);
-        bool same_call = open[i]->start_ns == open[winner]->start_ns &&
-                         open[i]->end_ns == open[winner]->end_ns && open[i]->rank == RANK_CALL;
-        if (refines && !same_call && open[winner]->rank != RANK_TRACER)
+    for (size_t i = winner + 1; i < count; i++)
+        if (is_part_of(open[i], part))
             part = open[i];
-    }
     return (struct segment){.label = open[winner]->label,
                             .part_label = part->label,
                             .cause = open[winner]->cause,

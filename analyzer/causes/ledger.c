@@ -239,7 +239,13 @@ static bool is_slow(const struct step *step, const struct norm *norm)
     int64_t margin = max64(max64(SLOW_BY_AT_LEAST, SLOW_BY_DEVIATIONS * norm->spread_ns),
                            norm->wall_ns / SLOW_BY_FRACTION);
 
-    return norm->wall_ns && DURATION(step) - step->causes[CAUSE_TRACER] > norm->wall_ns + margin;
+    int64_t excess_ns = DURATION(step) - step->causes[CAUSE_TRACER] - norm->wall_ns;
+    int64_t unnamed_ns = step->causes[CAUSE_WORK] - norm->work_ns;
+
+    /* A busy host alone makes some steps half as long again. */
+    if (unnamed_ns * 2 > excess_ns)
+        margin = max64(margin, norm->wall_ns / 2 + SLOW_BY_DEVIATIONS * norm->spread_ns);
+    return norm->wall_ns && excess_ns > margin;
 }
 
 static void sum_all(struct explanation *explanation)
@@ -271,7 +277,8 @@ void ledger_balance(struct explanation *explanation)
             choose_unexplained(explanation, step, norm, &unexplained);
         else
             choose_unseen(explanation, step, &unexplained);
-        step->slow = is_slow(step, norm);
+        step->usual_ns = norm->wall_ns;
+ step->slow = is_slow(step, norm);
         if (step->slow && (!explanation->focus || DURATION(step) > DURATION(explanation->focus)))
             explanation->focus = step;
     }

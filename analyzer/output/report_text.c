@@ -90,7 +90,7 @@ static char *evidence_line(const struct finding *finding)
     if (finding->inferred)
         text_append(&text, " [inferred]");
     if (*finding->site)
-        text_append(&text, " at %s", slash ? slash + 1 : finding->site);
+        text_append(&text, " [%s]", slash ? slash + 1 : finding->site);
     return text;
 }
 

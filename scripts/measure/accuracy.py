@@ -34,6 +34,15 @@ def run_once(machine: Machine, program: Program, run: Run, cores: Sequence[int])
     run.save()
 
 
+def needing_warm_up(programs: Sequence[Program]) -> list[Program]:
+    """Those whose caches must be filled, and one of every other kind for the disk cache."""
+    chosen = dict.fromkeys(program.keeping() for program in programs if program.filled)
+    for program in programs:
+        if all(other.words[0] != program.words[0] for other in chosen):
+            chosen[program] = None
+    return list(chosen)
+
+
 def measure(
     machine: Machine, rows: Sequence[Row], options: argparse.Namespace, hardware: str
 ) -> None:
@@ -49,7 +58,7 @@ def measure(
             for program, tool in wanted
         ]
         runs = [(program, run) for program, run in runs if results.still_needs(run)]
-        cold = dict.fromkeys(program.keeping() for program, _ in runs)
+        cold = needing_warm_up([program for program, _ in runs])
         scheduler.run(
             [
                 Job(f"warm up {program.name}", program.alone, partial(machine.warm_up, program))

@@ -30,7 +30,7 @@ class RealReports(Case):
 
     def test_a_range_around_nvrtc_is_an_inferred_compile(self):
         top = self.explain("nsys_nvfuser")["findings"][0]
-        self.assertEqual((top["cause"], top["ns"] // MS, top["inferred"]), ("jit", 352, True))
+        self.assertEqual((top["cause"], top["ns"] // MS, top["inferred"]), ("jit", 351, True))
 
     def test_slow_calls_are_not_judged_by_their_names(self):
         report = self.explain("kineto_alexnet")

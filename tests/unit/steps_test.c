@@ -85,7 +85,10 @@ static void a_first_step_unlike_the_rest(void **state)
 {
     (void)state;
     check("x.|apqbcrstuvwdzzzzzze.|abcde.|abcde.|abcde.|");
-    check("|abcdeyyyyyyyyyyf|abcdef|abcdef|abcdef|abcdef|");
+    check("x.|bycydye.|qq.abcde.|abcde.|abcde.|abcde.|");
+check("x.|a.|a.|a.|a.|");
+check("x.|ababab.|c.qqababab.|cababab.|cababab.|cababab.|");
+ check("|abcdeyyyyyyyyyyf|abcdef|abcdef|abcdef|abcdef|");
 }
 
 static void a_new_shape_changes_the_kernels(void **state)

@@ -93,6 +93,25 @@ static size_t edge_score(const struct cycle *cycle, size_t edge)
     return score;
 }
 
+static bool cycle_runs(const struct cycle *cycle, uint32_t name)
+{
+    for (size_t i = 0; i < cycle->period; i++)
+        if (cycle->sequence->items[cycle->anchor + i].name == name)
+            return true;
+    return false;
+}
+
+/* One-off kernels between two syncs more likely prepare the next step than finish the last. */
+static size_t before_preparation(const struct cycle *cycle, size_t from, size_t edge)
+{
+    const struct sequence *sequence = cycle->sequence;
+
+    for (size_t at = edge; sync_at(sequence, edge) && at-- > from && !cycle_runs(cycle, sequence->items[at].name);)
+        if (sync_at(sequence, at))
+            edge = at;
+    return edge;
+}
+
 /* The place in [from, to] that looks most like an edge; of equals, the nearest to `expected`. */
 static size_t best_edge(const struct cycle *cycle, size_t from, size_t to, size_t expected)
 {
@@ -107,7 +126,7 @@ static size_t best_edge(const struct cycle *cycle, size_t from, size_t to, size_
             best_score = score;
         }
     }
-    return best;
+    return before_preparation(cycle, from, best);
 }
 
 /* Matches the step's opening backwards from the first anchor, past kernels that ran only then. */
@@ -178,25 +197,46 @@ static void add_edges_between(const struct cycle *cycle, struct loop *loop, size
     }
 }
 
-/* Steps before the first anchor that sync and look as the others do. */
-static void add_leading_edges(const struct cycle *cycle, struct loop *loop, size_t edge)
+/*
+ * Looks before `edge` for most of a usual step's kernels, in any order and among others: a first
+ * step may run eagerly what later ones replay as a graph. Returns false if they are not there.
+ */
+static bool find_earlier_step(const struct cycle *cycle, size_t edge, size_t *first, size_t *last)
 {
     const struct sequence *sequence = cycle->sequence;
-    VEC(size_t) found = {0};
-    size_t syncs = 0;
+    uint32_t *wanted = xcalloc(sequence->names + 1, sizeof(*wanted));
+    size_t found = 0;
 
-    vec_push(&found, edge);
-    for (size_t at = edge; edges_are_synced(cycle) && sync_at(sequence, edge) && at-- > 0;) {
-        syncs += sync_at(sequence, at) || at == 0;
-        if (syncs < cycle->syncs)
-            continue;
-        if (sequence_likeness(sequence, at, edge, cycle->anchor, cycle->anchor + cycle->period) <
-            LIKENESS_WITHOUT_ANCHOR)
+    for (size_t i = 0; i < cycle->period; i++)
+        wanted[sequence->items[cycle->anchor + i].name]++;
+    *first = edge;
+    for (size_t at = edge; at-- > 0 && *first - at <= LONGEST_DETOUR && found < cycle->period;) {
+        if (sequence->items[at + 1].after_silence)
             break;
-        vec_push(&found, at);
-        edge = at;
-        syncs = 0;
+        if (!wanted[sequence->items[at].name])
+            continue;
+        wanted[sequence->items[at].name]--;
+        *first = at;
+        if (!found++)
+            *last = at;
     }
+    free(wanted);
+    return (double)found >= LIKENESS_WITHOUT_ANCHOR * (double)cycle->period && found > 1;
+}
+
+static void add_leading_edges(const struct cycle *cycle, struct loop *loop, size_t edge)
+{
+    VEC(size_t) found = {0};
+
+    for (size_t first, last = 0; edges_are_synced(cycle) && find_earlier_step(cycle, edge, &first, &last); edge = first) {
+        size_t end = last + 1;
+        while (end <= edge && !sync_at(cycle->sequence, end))
+            end++;
+        if (end > edge)
+            break;
+        vec_push(&found, end);
+    }
+    add_edge(loop, edge);
     while (found.count)
         add_edge(loop, found.items[--found.count]);
     vec_free(&found);
@@ -244,6 +284,11 @@ static void loop_from_anchor(const struct sequence *sequence, const struct ancho
     add_trailing_edges(&cycle, loop, *vec_last(&anchor->at));
 }
 
+static bool runs_again(const struct sequence *sequence, size_t from, size_t to)
+{
+    return sequence_likeness(sequence, from, to, to, sequence->count) > 0;
+}
+
 /* Steps that nothing marks but the sync after each: like numbers of kernels, back from the end. */
 static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
 {
@@ -269,7 +314,10 @@ static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
         }
         vec_push(&found, edge);
     }
-    if (period && found.count > FEWEST_GROUPS &&
+    /* Set-up may end in a sync too, but its kernels never run again. */
+    while (found.count > 2 && !runs_again(sequence, *vec_last(&found), found.items[found.count - 2]))
+        found.count--;
+    if (period > loop->period && found.count > FEWEST_GROUPS &&
         (found.items[0] - *vec_last(&found)) * 2 >= sequence->count) {
         loop->period = period;
         loop->edges.count = 0;
