@@ -47,7 +47,7 @@ int scope_select(struct scope *scope, const struct timeline *timeline,
         if (part.times.count)
             vec_push(&scope->parts, part);
     }
-    if (scope->parts.count || step == SCOPE_WHOLE_TRACE || step == STEP_STARTUP)
+    if (scope->parts.count || !analysis || step == SCOPE_WHOLE_TRACE || step == STEP_STARTUP)
         return 0;
     return report_missing_step(analysis, step);
 }

@@ -118,7 +118,8 @@ void series_print(struct table *table, struct series *series, enum unit unit)
 
     if (series->count) {
         int64_t lower_middle = median64(series->items, series->count);
-        median = ((double)lower_middle + (double)series->items[series->count / 2]) / 2;
+        int64_t upper_middle = series->items[series->count / 2];
+        median = ((double)lower_middle + (double)upper_middle) / 2;
         least = (double)series->items[0];
         greatest = (double)*vec_last(series);
         average = series_average(series);
