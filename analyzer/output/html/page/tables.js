@@ -14,13 +14,18 @@ const PLACE_COLUMNS = [
   { title: "Step", kind: "short", value: (row) => row.step, show: formatStep },
 ];
 
+const SITE_COLUMN = {
+  ...textColumn("Site", "site", "short"),
+  show: (site) => Object.assign(element("span", "", site.split("/").at(-1)), { title: site }),
+};
+
 const SEARCH_COLUMNS = [
   ...PLACE_COLUMNS,
   {
     ...textColumn("Tuner", "tuner", "short"),
     show: (tuner, row) => [tuner, inferredTag(row.inferred)],
   },
-  textColumn("Problem", "shape"),
+  textColumn("Problem", "shape", "problem"),
   { title: "Candidates", kind: "number", value: (row) => row.candidates, show: formatCount },
   durationColumn("Build", "build"),
   durationColumn("Compile", "compile"),
@@ -30,7 +35,7 @@ const SEARCH_COLUMNS = [
   textColumn("Winner", "winner"),
   durationColumn("Worst", "slowestTime"),
   textColumn("Slowest", "slowest"),
-  textColumn("Site", "site"),
+  SITE_COLUMN,
 ];
 
 const COMPILE_COLUMNS = [
@@ -38,7 +43,7 @@ const COMPILE_COLUMNS = [
   textColumn("Compiler", "kind", "short"),
   textColumn("Cache", "outcome", "short"),
   textColumn("Name", "name", "prose"),
-  textColumn("Site", "site"),
+  SITE_COLUMN,
 ];
 
 const LOAD_COLUMNS = [

@@ -6,6 +6,7 @@ const CAUSE_ROW_HEIGHT = 26;
 const BAND_GAP = 5;
 const MEMORY_HEIGHT = 84;
 const FAINTEST = 0.3;
+const FAINTEST_WITH_LABEL = 0.9;
 const OPEN_ON_FOCUS_BELOW_SHARE = 0.25;
 const HOVER_PIXELS = 2;
 
@@ -105,6 +106,7 @@ class TimelineChart extends Chart {
       const colour = kind === "causes" ? "ink" : "muted";
       this.text(row.name, 0, top + height / 2, { colour, room: this.margin - 10 });
     }
+    const runs = [];
     this.visitMarks(row, (left, right, tone, opacity, block) => {
       // Rounding closes the seams between a ledger's blocks. Other rows need seams.
       if (isLedger) [left, right] = [Math.round(left), Math.round(right)];
@@ -113,17 +115,22 @@ class TimelineChart extends Chart {
       if (kind === "causes" && tone !== "work") {
         this.box(left, right, top + height, this.height, tone, 0.07);
       }
-      if (block) this.drawLabel(row, block, left, right);
+      if (kind === "parts" && opacity < FAINTEST_WITH_LABEL) return;
+      // A cause is named once, however many blocks it runs over.
+      const last = runs.at(-1);
+      if (isLedger && last?.tone === tone && left <= last.right + 1) last.right = right;
+      else if (isLedger) runs.push({ left, right, tone, label: tone });
+      else if (block?.count > 1)
+        runs.push({ left, right, tone, label: `${formatCount(block.count)} merged` });
+      else if (block) runs.push({ left, right, tone, label: block.label });
     });
+    for (const run of runs) this.drawLabel(run, top + height / 2 + 0.5);
   }
 
-  drawLabel({ top, height, kind }, block, left, right) {
+  drawLabel({ left, right, tone, label }, y) {
     const x = Math.max(left, this.margin) + 4;
     const room = Math.min(right, this.width) - x - 3;
-    if (room < 24) return;
-    let label = block.count > 1 ? `${formatCount(block.count)} merged` : block.label;
-    if (kind === "causes" || kind === "parts") label = block.tone;
-    this.text(label, x, top + height / 2 + 0.5, { colour: inkFor(this.colours[block.tone]), room });
+    if (room >= 24) this.text(label, x, y, { colour: inkFor(this.colours[tone]), room });
   }
 
   drawMemory() {
