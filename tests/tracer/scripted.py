@@ -7,7 +7,7 @@ import subprocess
 import time
 import unittest
 
-from harness import BUILD, COLDSPOT, LIBRARY, SANITIZE, Case
+from harness import BUILD, COLDSPOT, LIBRARY, SANITIZE, TESTS, Case
 
 SCRIPT = BUILD / "lib" / "tests" / "cuda_script"
 FAKES = BUILD / "tests" / "fake"
@@ -44,7 +44,8 @@ class ScriptCase(Case):
         no_handlers = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_abort=0"
         return {
             "ASAN_OPTIONS": f"{no_handlers}:detect_leaks=0:verify_asan_link_order=0",
-            "TSAN_OPTIONS": f"{no_handlers}:atexit_sleep_ms=0:halt_on_error=1",
+            "TSAN_OPTIONS": f"{no_handlers}:atexit_sleep_ms=0:halt_on_error=1"
+            f":suppressions='{TESTS}/tracer/tsan.supp'",
             **self.cuda,
             **extra,
         }

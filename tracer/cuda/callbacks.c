@@ -190,9 +190,8 @@ void callbacks_enable(void)
                          CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
     enable_cold_calls();
     /* The first context hides in whichever runtime call comes first. */
-    hears_every_call = !tuning("no_entry", 0);
-    if (hears_every_call)
-        cupti.EnableDomain(1, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+    hears_every_call = true;
+    cupti.EnableDomain(1, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
 }
 
 void callbacks_review(void)

@@ -90,21 +90,6 @@ static void count_launches(bool counting)
     detail.counting = counting;
 }
 
-static void experiment(bool full)
-{
-    if (tuning("no_overhead", 0))
-        switch_kinds(cold_kinds + 1, 2, full);
-    if (tuning("no_memory", 0))
-        switch_kinds(cold_kinds + 3, 1, full);
-    if (tuning("no_calls", 0) && !full)
-        calls_record_at(DETAIL_OFF);
-    if (tuning("no_callbacks", 0) && !full) {
-        cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
-        cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
-        cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE);
-    }
-}
-
 /* A stretch is labelled full only from when all is on until anything goes off. */
 static CUptiResult set_level(enum detail_level level)
 {
@@ -114,8 +99,6 @@ static CUptiResult set_level(enum detail_level level)
     CUptiResult calls_result = calls_record_at(level), kinds_result = CUPTI_SUCCESS;
     if (full || detail.level == DETAIL_FULL)
         kinds_result = switch_kinds(gpu_kinds, COUNT_OF(gpu_kinds), full);
-    if (detail.level != DETAIL_OFF)
-        experiment(full);
     if (full)
         record_moment(SPOOL_DETAIL, clock_now(), level);
     if (level != DETAIL_WATCH)
@@ -177,8 +160,7 @@ void detail_review(void)
     if (detail.level != DETAIL_WATCH)
         return;
     calls_record_at(DETAIL_WATCH); /* drops the queries that have turned out to be frequent */
-    count_launches(
-        tuning("count", !detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL));
+    count_launches(!detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL);
     /* A routine event must not cost a system call each time. */
     for (int kind = 0; kind < COLD_KIND_COUNT; kind++)
         notes.wanted_at_once[kind] =

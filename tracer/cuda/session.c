@@ -133,8 +133,7 @@ static void serve(unsigned requests)
 static void *monitor_run(void *unused)
 {
     session.monitor_id = thread_id();
-    int64_t period = tuning("flush_ms", FLUSH_PERIOD / MILLISECOND) * MILLISECOND;
-    int64_t next_flush_ns = clock_now() + period;
+    int64_t next_flush_ns = clock_now() + FLUSH_PERIOD;
     while (session.state == RECORDING) {
         unsigned seen = bell_count(&session.wake);
         if (session.requests) {
@@ -144,7 +143,7 @@ static void *monitor_run(void *unused)
         if (clock_now() >= next_flush_ns) {
             flush(false);
             spool_say_failure();
-            next_flush_ns = clock_now() + period;
+            next_flush_ns = clock_now() + FLUSH_PERIOD;
         }
         callbacks_review();
         detail_review();
@@ -186,7 +185,8 @@ static void retire(void)
 
 void session_step_aside(const char *function)
 {
-    if (atomic_exchange(&session.yielded, true) || session.state != RECORDING)
+    session.yielded = true;
+    if (session.state != RECORDING)
         return;
     int saved_errno = errno;
     int64_t start_ns = clock_now();
@@ -215,10 +215,6 @@ static CUptiResult start_recording(void)
     choose_clock();
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
     promise_zeroed_buffers(1);
-    if (tuning("shared_buffers", 0))
-        cupti.ActivitySetAttribute(9, &(size_t){1}, &(uint8_t){0});
-    if (tuning("device_kb", 0))
-        cupti.ActivitySetAttribute(0, &(size_t){8}, &(size_t){tuning("device_kb", 0) << 10});
     calls_learn();
     CUptiResult result = cupti.ActivityRegisterCallbacks(buffers_lend, activity_read_buffer);
     if (result != CUPTI_SUCCESS)
