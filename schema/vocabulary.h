@@ -23,7 +23,8 @@
  *                detail: the problem. outcome: "first" for a first use. value: a plan's identity.
  * import         A Python import. name: the module. The interpreter's own start is "<python>".
  * gc             A garbage collection. value: the generation.
- * compile        name: torch.compile, triton, xla, cupy or nvrtc. detail: what was compiled.
+ * compile        name: torch.compile, triton, xla or cupy; or inductor, for the stages of a
+ *                torch.compile that its cache can skip. detail: what was compiled.
  *                outcome: hit or miss. value: 1 if this compiles the same function again.
  * compile_note   A fact about the compile around it; no duration. name: a cache ("fx_graph",
  *                "aot_autograd", "triton", "jax", "cupy") with outcome hit or miss, or "recompile"

@@ -77,20 +77,13 @@ static double ptx_compiles(const struct explanation *explanation, const struct s
     return segment->cause == CAUSE_JIT && is(segment->label, "PTX JIT");
 }
 
-/*
- * After a hit Dynamo still imports and traces, and Inductor hashes itself for the key. The hooks do
- * not say where that ends, so the compile's own time counts in part.
- */
-#define INDUCTOR_SHARE_OF_COMPILE 0.5
-
+/* After a hit Dynamo still imports and traces. What it skips has spans of its own. */
 static double inductor_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
     if (segment->cause == CAUSE_AUTOTUNING && is(segment->label, "inductor"))
         return 1;
-    if (!in_missed_compile(segment, "torch.compile"))
-        return 0;
-    return span_around(segment, SPAN_COMPILE, "triton") || segment->part == CAUSE_AUTOTUNING ? 1 : INDUCTOR_SHARE_OF_COMPILE;
+    return segment->cause == CAUSE_JIT && span_around(segment, SPAN_COMPILE, "inductor") && segment->part != CAUSE_IMPORT;
 }
 
 static double triton_compiles(const struct explanation *explanation, const struct segment *segment)

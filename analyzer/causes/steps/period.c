@@ -317,8 +317,9 @@ static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
     /* Set-up may end in a sync too, but its kernels never run again. */
     while (found.count > 2 && !runs_again(sequence, *vec_last(&found), found.items[found.count - 2]))
         found.count--;
-    if (period > loop->period && found.count > FEWEST_GROUPS &&
-        (found.items[0] - *vec_last(&found)) * 2 >= sequence->count) {
+    size_t covered = found.count ? found.items[0] - *vec_last(&found) : 0;
+    size_t covered_before = loop->edges.count ? *vec_last(&loop->edges) - loop->edges.items[0] : 0;
+    if (found.count > FEWEST_GROUPS && period && covered * 2 >= sequence->count && (period > loop->period || covered > covered_before)) {
         loop->period = period;
         loop->edges.count = 0;
         while (found.count)

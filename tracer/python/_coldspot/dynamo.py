@@ -6,6 +6,7 @@ the hooks go around the functions that call them.
 
 from __future__ import annotations
 
+import functools
 import getpass
 import os
 import sys
@@ -80,6 +81,18 @@ def watch_compiles(module: Any) -> None:
         note_recompile,
     )
     report_inductor_cache()
+
+
+def watch_cacheable_stages(module: Any) -> None:
+    """These run only when the cache has no answer, so their time is what keeping it saves."""
+    for stage in ("create_aot_state", "aot_stage1_graph_capture", "aot_stage2_compile"):
+        framework.patch(
+            module, stage, functools.partial(begin_stage, stage), framework.Activity.end
+        )
+
+
+def begin_stage(stage: str, /, *_: object, **__: object) -> framework.Activity:
+    return framework.Activity("compile", "inductor", stage)
 
 
 def is_lazy_backward(event: Any) -> bool:

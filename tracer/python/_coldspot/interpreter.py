@@ -19,6 +19,7 @@ FRAMEWORK_HOOKS = {
     "torch._dynamo.eval_frame": "dynamo.hide_hooks",
     "torch._dynamo.callback": "dynamo.watch_backward_compiles",
     "torch._dynamo.convert_frame": "dynamo.watch_compiles",
+    "torch._functorch.aot_autograd": "dynamo.watch_cacheable_stages",
     "torch._inductor.runtime.triton_heuristics": "inductor.watch_kernel_searches",
     "torch._inductor.select_algorithm": "inductor.watch_algorithm_searches",
     "triton": "triton.describe",
