@@ -27,6 +27,7 @@ struct waiter {
     struct intervals blocked;    /* in a lock or a socket, for no known reason */
     struct intervals either;
     VEC(struct charge) charges;
+    struct intern plain_frames; /* those known not to be in communication, nor their callers */
 };
 
 struct waiters {
@@ -37,21 +38,36 @@ struct waiters {
 static bool names_communication(const char *text)
 {
     static const char *const marks[] = {
-        "nccl",       "gloo",       "c10d",           "libmpi",     "init_process_group",
-        "all_reduce", "all_gather", "reduce_scatter", "all_to_all", "rendezvous",
+        "nccl",
+        "NCCL",
+        "Gloo",
+        "gloo",
+        "c10d",
+        "libmpi",
+        "init_process_group",
+        "all_reduce",
+        "all_gather",
+        "reduce_scatter",
+        "all_to_all",
+        "rendezvous",
     };
 
     for (size_t i = 0; i < ARRAY_LENGTH(marks); i++)
-        if (strcasestr(text, marks[i]))
+        if (strstr(text, marks[i]))
             return true;
     return strcmp(text, "barrier") == 0;
 }
 
-static bool stack_communicates(const struct frame *frame)
+static bool stack_communicates(struct waiter *waiter, const struct frame *innermost)
 {
-    for (; frame; frame = frame->caller)
+    const struct frame *frame = innermost;
+
+    for (; frame && !intern_find(&waiter->plain_frames, &frame, sizeof(frame));
+         frame = frame->caller)
         if (names_communication(frame->library) || names_communication(frame->symbol))
             return true;
+    for (; innermost != frame; innermost = innermost->caller)
+        intern_add(&waiter->plain_frames, &innermost, sizeof(innermost), NULL);
     return false;
 }
 
@@ -79,7 +95,7 @@ static void read_samples(struct waiter *waiter, const struct segment *segment,
     if (!thread)
         return;
     vec_for_overlapping (sample, &thread->samples, &within) {
-        if (stack_communicates(sample->frame))
+        if (stack_communicates(waiter, sample->frame))
             add_overlap(&waiter->inside, INTERVAL_OF(sample), within);
         else if (sample->state == STATE_LOCK || sample->state == STATE_POLL)
             add_overlap(&waiter->blocked, INTERVAL_OF(sample), within);
@@ -158,6 +174,7 @@ static void read_rank(struct waiter *waiter)
         vec_push(&waiter->either, *stretch);
     intervals_merge(&waiter->inside);
     bridge_gaps(&waiter->either);
+    intern_free(&waiter->plain_frames);
 }
 
 static struct interval on_clock_of(const struct waiter *to, const struct waiter *from,

@@ -33,12 +33,12 @@ static const struct span *span_around(const struct segment *segment, enum span_k
                                       const char *name)
 {
     const struct thread *thread = segment->thread;
+    size_t next = thread ? vec_first_from(&thread->spans, segment->start_ns + 1) : 0;
 
-    for (size_t i = thread ? vec_first_from(&thread->spans, segment->start_ns + 1) : 0; i-- > 0;) {
-        const struct span *span = &thread->spans.items[i];
-        if (span->kind == kind && is(span->name, name))
-            return span->end_ns > segment->start_ns ? span : NULL;
-    }
+    for (const struct span *span = next ? &thread->spans.items[next - 1] : NULL; span;
+         span = span->outer)
+        if (span->kind == kind && span->end_ns > segment->start_ns && is(span->name, name))
+            return span;
     return NULL;
 }
 

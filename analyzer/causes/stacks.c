@@ -59,13 +59,21 @@ static const struct frame *above_the_c_library(const struct frame *frame)
     return frame;
 }
 
+/* As fnmatch(), but quick on the usual patterns: these run on every frame of every stack. */
+static bool matches(const char *pattern, const char *text)
+{
+    for (; *pattern && *pattern != '*'; pattern++, text++)
+        if (*pattern != *text)
+            return false;
+    return (pattern[0] == '*' && !pattern[1]) || fnmatch(pattern, text, 0) == 0;
+}
+
 static bool rule_matches(const struct stack_rule *rule, const struct frame *frame)
 {
     if (rule->reach == INNERMOST)
         frame = above_the_c_library(frame);
     for (int depth = 0; frame && depth < DEEPEST_STACK; frame = frame->caller, depth++) {
-        if (fnmatch(rule->library, frame->library, 0) == 0 &&
-            fnmatch(rule->symbol, frame->symbol, 0) == 0)
+        if (matches(rule->library, frame->library) && matches(rule->symbol, frame->symbol))
             return true;
         if (rule->reach == INNERMOST)
             break;

@@ -39,6 +39,11 @@ static void sort_thread(struct thread *thread)
     vec_for_each (call, &thread->calls)
         intervals_add(&thread->in_calls, call->start_ns, call->end_ns);
     vec_order(&thread->spans, span_compare);
+    vec_for_each (span, &thread->spans) {
+        span->outer = span > thread->spans.items ? span - 1 : NULL;
+        while (span->outer && span->outer->end_ns <= span->start_ns)
+            span->outer = span->outer->outer;
+    }
     vec_order(&thread->usage, time_compare);
     vec_order(&thread->samples, interval_compare);
     vec_for_each (sample, &thread->samples) {

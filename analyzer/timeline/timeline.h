@@ -29,6 +29,7 @@ struct span {
     int64_t start_ns, end_ns, value;
     const char *name, *detail, *site, *outcome;
     enum span_kind kind;
+    const struct span *outer; /* the last one before it on the thread that outlasts its start */
 };
 
 struct frame {

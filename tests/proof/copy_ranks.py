@@ -1,6 +1,6 @@
 """Makes a large job out of a real one, to time reports on it.
 
-Usage: python3 tests/proof/copy_ranks.py TRACE FOLDER COUNT
+Usage: python3 tests/proof/copy_ranks.py TRACE FOLDER COPIES
 """
 
 import shutil
@@ -9,12 +9,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-RANKS_PER_HOST = 8
-
-trace, folder, count = sys.argv[1:]
+trace, folder, copies = sys.argv[1:]
 Path(folder).mkdir()
-for rank in range(int(count)):
-    copy = shutil.copy(trace, Path(folder) / f"rank-{rank}.db")
+for number in range(int(copies)):
+    copy = shutil.copy(trace, Path(folder) / f"job-{number}.db")
     with closing(sqlite3.connect(copy)) as db, db:
-        host = f"node{rank // RANKS_PER_HOST}"
-        db.execute("UPDATE processes SET rank = ?, host = ?", (rank, host))
+        (ranks,) = db.execute("SELECT count(DISTINCT rank) FROM processes").fetchone()
+        db.execute(
+            "UPDATE processes SET rank = ? + coalesce(rank, 0), host = ?",
+            (number * max(ranks, 1), f"node{number}"),
+        )
