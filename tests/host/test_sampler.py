@@ -1,5 +1,6 @@
 """Thread states and native stacks, and that taking them leaves the program alone."""
 
+import os
 import platform
 import signal
 import textwrap
@@ -16,6 +17,7 @@ subject = ctypes.CDLL({str(SUBJECTS / "libhost_subject.so")!r})
 needs_stacks = unittest.skipIf(
     platform.machine() != "x86_64" or "thread" in SANITIZE, "this build takes no stacks"
 )
+needs_linux = unittest.skipUnless(os.path.exists("/proc/self/syscall"), "gVisor shows less")
 
 
 class SamplerTest(TracedCase):
@@ -50,6 +52,7 @@ class SamplerTest(TracedCase):
             total += duration if all(symbol in names for symbol in symbols) else 0
         return total
 
+    @needs_linux
     def test_samples_tile_time_and_name_each_kind_of_wait(self):
         (pid,) = self.run_subject("""
             time.sleep(0.2)
@@ -70,10 +73,15 @@ class SamplerTest(TracedCase):
 
     @needs_stacks
     def test_stacks_pass_through_libraries_without_frame_pointers(self):
-        self.run_subject("subject.sort_slowly(300); ctypes.CDLL(None).usleep(200_000)")
+        self.run_subject("subject.sort_slowly(300)")
         self.assertEqual(self.facts("sensor")["samples"], "states and stacks")
         under_sort = self.time_under("compute", "compare_slowly", "sort_slowly", "Py_RunMain")
         self.assertGreater(under_sort, 200 * MILLISECOND)
+
+    @needs_linux
+    @needs_stacks
+    def test_blocked_threads_have_stacks(self):
+        self.run_subject("ctypes.CDLL(None).usleep(200_000)")
         self.assertGreater(self.time_under("usleep", state="sleep"), 120 * MILLISECOND)
 
     @needs_stacks
@@ -106,6 +114,7 @@ class SamplerTest(TracedCase):
         self.assertGreater(run_ns, 200 * MILLISECOND)
         self.assertEqual(self.rows("SELECT name FROM threads WHERE name LIKE 'coldspot%'"), [])
 
+    @needs_linux
     def test_a_cuda_program_is_sampled_before_it_calls_cuda_and_can_end_without_main(self):
         program = str(SUBJECTS / "host_program")
         self.assertEqual(self.run_subject(f"os.execl({program!r}, 'program')"), ["finished"])
@@ -118,6 +127,7 @@ class SamplerTest(TracedCase):
         self.assertGreater(times["blocked"], 0, times)
         self.assertGreater(times["blocked"] + times["sleep"], 600 * 0.2 * MILLISECOND, times)
 
+    @needs_linux
     def test_a_forked_child_is_sampled_too(self):
         (child,) = self.run_subject("""
             child = os.fork()
@@ -130,6 +140,7 @@ class SamplerTest(TracedCase):
         self.assertGreater(self.time_by_state(int(child))["sleep"], 120 * MILLISECOND)
         self.assertGreater(self.time_by_site()[self.site("time.sleep")], 120 * MILLISECOND)
 
+    @needs_linux
     def test_a_wait_that_ends_in_a_kill_is_in_the_trace(self):
         source = "time.sleep(2); os.kill(os.getpid(), signal.SIGKILL)"
         self.run_subject(source, status=-signal.SIGKILL)
@@ -148,6 +159,7 @@ class SamplerTest(TracedCase):
         (count,) = self.run_subject("print(subject.count_profile_signals(300))")
         self.assertGreater(int(count), 10)
 
+    @needs_linux
     def test_no_signal_waits_on_a_thread_that_blocks_them(self):
         output = self.run_subject("""
             subject.compute(50)
@@ -157,6 +169,7 @@ class SamplerTest(TracedCase):
         """)
         self.assertEqual(output, ["0"])
 
+    @needs_linux
     def test_descriptors_are_the_programs_alone(self):
         (pid,) = self.run_subject("""
             os.closerange(3, 4096)
@@ -169,6 +182,7 @@ class SamplerTest(TracedCase):
         """)
         self.assertGreater(self.time_by_state(int(pid))["sleep"], 120 * MILLISECOND)
 
+    @needs_linux
     def test_exec_from_a_busy_thread(self):
         source = "subject.compute(50); os.execlp('sh', 'sh', '-c', 'ls /proc/$$/task | wc -l')"
         self.assertEqual(self.run_subject(source), ["1"], "a plain program gets no threads")

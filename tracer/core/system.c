@@ -77,7 +77,8 @@ void thread_join(pthread_t thread, const int32_t *tid)
 
 bool thread_isolate_descriptors(void)
 {
-    return syscall(SYSCALL_CLOSE_RANGE, 0U, ~0U, CLOSE_RANGE_UNSHARE_FLAG) == 0;
+    /* gVisor rejects the usual upper bound of ~0U. */
+    return syscall(SYSCALL_CLOSE_RANGE, 0U, INT_MAX, CLOSE_RANGE_UNSHARE_FLAG) == 0;
 }
 
 void *pages_allocate(size_t size)

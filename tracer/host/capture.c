@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <ucontext.h>
@@ -16,6 +17,8 @@
 
 enum {
     MAX_CAPTURES = 64,
+    SMALLEST_PAGE_BYTES = 4096,
+    MAIN_STACK_BYTES = 1 << 20, /* Linux maps nothing else this close to its top */
 };
 
 enum capture_state {
@@ -36,6 +39,8 @@ struct capture {
 typedef int sigaction_function(int, const struct sigaction *, struct sigaction *);
 typedef sighandler_t signal_function(int, sighandler_t);
 
+extern void *__libc_stack_end;
+
 static struct capture captures[MAX_CAPTURES];
 static atomic_bool installed, given_back, may_interrupt;
 static atomic_bool arming; /* the sampler has seen the signal to be ours and acts on that */
@@ -53,6 +58,17 @@ __attribute__((constructor)) static void bind_next(void)
     next_sigaction = (sigaction_function *)dlsym(RTLD_NEXT, "sigaction");
 }
 
+/* Without a read that cannot fault, we copy only what is certain to be mapped. */
+static size_t copy_directly(struct stack_copy *stack)
+{
+    size_t size = (uintptr_t)__libc_stack_end - stack->sp;
+    if (size > MAIN_STACK_BYTES)
+        size = SMALLEST_PAGE_BYTES - stack->sp % SMALLEST_PAGE_BYTES;
+    size = size < sizeof stack->bytes ? size : sizeof stack->bytes;
+    memcpy(stack->bytes, (const void *)stack->sp, size);
+    return size;
+}
+
 static void copy_stack(struct stack_copy *stack, const ucontext_t *context)
 {
 #ifdef __x86_64__
@@ -66,6 +82,8 @@ static void copy_stack(struct stack_copy *stack, const ucontext_t *context)
     size_t to_descriptor = (uintptr_t)pthread_self() - stack->sp;
     size_t size = to_descriptor < sizeof stack->bytes ? to_descriptor : sizeof stack->bytes;
     stack->size = peek(stack->sp, stack->bytes, size);
+    if (!stack->size)
+        stack->size = copy_directly(stack);
     stack->time_ns = clock_now();
 }
 

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "core/spool_writer.h"
@@ -65,10 +66,12 @@ static void add_line(char *line, struct mapped_file *file)
         return;
 
     uintptr_t elf_header = inode && inode == file->inode ? file->start : 0;
-    if (strcmp(path, "[vdso]") == 0)
+    if (start == getauxval(AT_SYSINFO_EHDR)) {
         elf_header = start;
-    if (!*path)
+        path = "[vdso]";
+    } else if (!*path) {
         path = "[generated]";
+    }
     size_t size = strlen(path) + 1;
     if (mapping_count == MAX_MAPPINGS || size > sizeof paths - paths_size)
         return;

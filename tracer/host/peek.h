@@ -9,6 +9,13 @@
 /* Copies up to `size` bytes, as far as they are mapped, and returns how many. Signal-safe. */
 size_t peek(uintptr_t address, void *bytes, size_t size);
 
+/*
+ * Where the kernel or a seccomp filter denies process_vm_readv, lets the calling thread peek
+ * through /proc instead, which takes a descriptor. Returns whether peeking works.
+ */
+bool peek_open(void);
+void peek_close(void);
+
 /* The pointer at an address; 0 if it cannot be read. */
 uintptr_t peek_pointer(uintptr_t address);
 

@@ -12,6 +12,7 @@
 
 enum {
     OPCODE_MOVE_TO_EAX = 0xb8,
+    PAGE_BYTES = 4096,
 };
 
 static const uint8_t syscall_instruction[] = {0x0f, 0x05};
@@ -35,8 +36,10 @@ static int32_t wait_ending_at(uintptr_t pc)
 {
     uint8_t code[32] = {0};
     size_t call = sizeof code - sizeof syscall_instruction;
-    if (peek(pc - sizeof code, code, sizeof code) != sizeof code ||
-        memcmp(code + call, syscall_instruction, sizeof syscall_instruction) != 0)
+    /* Where peeking is denied, the page that the thread is running in is safe to read. */
+    if (peek(pc - sizeof code, code, sizeof code) != sizeof code && pc % PAGE_BYTES >= sizeof code)
+        memcpy(code, (const void *)(pc - sizeof code), sizeof code);
+    if (memcmp(code + call, syscall_instruction, sizeof syscall_instruction) != 0)
         return -1;
     int32_t number;
     for (size_t i = call - sizeof number; i-- > 0;) {

@@ -115,11 +115,12 @@ static bool prepare_thread(void)
                       "Threads were not sampled: that needs /proc and close_range (Linux 5.9)");
         return false;
     }
+    bool can_peek = peek_open();
     if (listed_ns)
         return true;
     if (!tracks && !(tracks = pages_allocate(MAX_TRACKS * sizeof *tracks)))
         return false;
-    bool stacks = peek_pointer((uintptr_t)&tracks) && capture_install();
+    bool stacks = can_peek && capture_install();
     record_property(PROPERTY_SENSOR, "samples", stacks ? "states and stacks" : "states");
     find_new_threads(false);
     return true;

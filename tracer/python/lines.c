@@ -249,10 +249,11 @@ bool python_lines_enable(int minor_version, int current_line)
     struct frame_window window = {0};
     struct frame frame;
     const struct code *code = NULL;
-    if (read_frame(&window, innermost_frame(main_state), &frame))
+    if (peek_open() && read_frame(&window, innermost_frame(main_state), &frame))
         code = read_code(frame.code, 1, 1);
     if (!code || line_of(code, &frame) != current_line)
         layout = NULL;
+    peek_close();
     return layout != NULL;
 }
 
