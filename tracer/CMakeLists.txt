@@ -11,6 +11,13 @@ if(NOT CUPTI_INCLUDE_DIR OR NOT CUDA_INCLUDE_DIR OR NOT NVTX_INCLUDE_DIR)
   return()
 endif()
 
+file(STRINGS ${CUPTI_INCLUDE_DIR}/cupti_version.h cupti_version REGEX "define CUPTI_API_VERSION")
+string(REGEX MATCH "[0-9]+" cupti_version "${cupti_version}")
+if(cupti_version LESS 18)
+  message(STATUS "The CUPTI in ${CUPTI_INCLUDE_DIR} is older than 12: skipping libcoldspot.so")
+  return()
+endif()
+
 add_library(cupti_headers INTERFACE)
 target_include_directories(cupti_headers SYSTEM INTERFACE
                            ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR} ${NVTX_INCLUDE_DIR})

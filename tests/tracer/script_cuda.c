@@ -41,7 +41,7 @@ static void check(const char *name, int result)
 #define CUDA(name, first, ...)                                 \
     do {                                                       \
         static _Thread_local int (*call)(uintptr_t, ...);      \
-        call = call ? call : find(#name);                      \
+        call = call ? call : (__typeof__(call))find(#name);    \
         check(#name, call((uintptr_t)(first), ##__VA_ARGS__)); \
     } while (0)
 

@@ -40,12 +40,17 @@ def preload(*libraries):
 class ScriptCase(Case):
     cuda = FAKE_CUDA
 
+    def tearDown(self):
+        """A thread with descriptors of its own has no stderr to report on."""
+        for report in self.folder.glob("tsan.*"):
+            self.fail(report.read_text())
+
     def environment(self, **extra):
         no_handlers = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_abort=0"
         return {
             "ASAN_OPTIONS": f"{no_handlers}:detect_leaks=0:verify_asan_link_order=0",
             "TSAN_OPTIONS": f"{no_handlers}:atexit_sleep_ms=0:halt_on_error=1"
-            f":suppressions='{TESTS}/tracer/tsan.supp'",
+            f":suppressions='{TESTS}/tracer/tsan.supp':log_path='{self.folder}/tsan'",
             **self.cuda,
             **extra,
         }

@@ -27,7 +27,7 @@
     X(Unsubscribe)
 
 struct cupti_api {
-#define CUPTI_MEMBER(name) __typeof__(cupti##name) *name;
+#define CUPTI_MEMBER(name) __typeof__(cupti##name) *(name);
     CUPTI_REQUIRED_FUNCTIONS(CUPTI_MEMBER)
 #undef CUPTI_MEMBER
     /* These are NULL in early releases of CUPTI 12. */

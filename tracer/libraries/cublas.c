@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "core/record.h"
 #include "libraries/library_span.h"
 
 enum {
@@ -23,9 +22,7 @@ WRAPPER(cublas, cublasCreate_v2, 1)
 {
     library_note_cold();
     TIMED(cublasCreate, FORWARD(cublasCreate_v2, 1));
-    library_record_setup(&call, "handle", NULL, 0);
-    library_record_version("cublas", REAL(cublasCreate_v2), "cublasGetProperty");
-    record_property(PROPERTY_SENSOR, "libraries", "wrappers");
+    library_record_handle(&call, "cublas", REAL(cublasCreate_v2), "cublasGetProperty");
     return status;
 }
 

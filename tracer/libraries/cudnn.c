@@ -10,9 +10,7 @@ WRAPPER(cudnn, cudnnCreate, 1)
 {
     library_note_cold();
     TIMED(cudnnCreate, FORWARD(cudnnCreate, 1));
-    library_record_setup(&call, "handle", NULL, 0);
-    library_record_version("cudnn", REAL(cudnnCreate), "cudnnGetProperty");
-    record_property(PROPERTY_SENSOR, "libraries", "wrappers");
+    library_record_handle(&call, "cudnn", REAL(cudnnCreate), "cudnnGetProperty");
     return status;
 }
 

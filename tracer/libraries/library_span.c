@@ -84,11 +84,14 @@ bool library_is_first_use(const char *function, const void *problem, size_t size
     return false; /* the table is full: only slow calls are recorded now */
 }
 
-void library_record_version(const char *library, const void *function, const char *get_property)
+void library_record_handle(const struct library_call *call, const char *library, const void *create,
+                           const char *get_property)
 {
-    if (!function || !library_is_first_use(library, "", 0))
+    library_record_setup(call, "handle", NULL, 0);
+    if (!create || !library_is_first_use(library, "", 0))
         return;
-    int (*get)(int, int *) = forward_sibling(function, get_property);
+    record_property(PROPERTY_SENSOR, "libraries", "wrappers");
+    int (*get)(int, int *) = forward_sibling(create, get_property);
     int parts[3] = {0};
     if (!get || get(0, &parts[0]) || get(1, &parts[1]) || get(2, &parts[2]))
         return;

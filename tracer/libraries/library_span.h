@@ -50,8 +50,9 @@ void library_record_run(const struct library_call *call, const char *problem, in
 /* True the first time that it is given this function and these bytes. */
 bool library_is_first_use(const char *function, const void *problem, size_t size);
 
-/* Records a version, given a function of the library and the name of its GetProperty. */
-void library_record_version(const char *library, const void *function, const char *get_property);
+/* Records the call that created a handle, and the version that the library's GetProperty gives. */
+void library_record_handle(const struct library_call *call, const char *library, const void *create,
+                           const char *get_property);
 
 /* Writes "8x3x224x224". */
 void library_format_shape(char *text, size_t capacity, const int64_t *sizes, int64_t count);
