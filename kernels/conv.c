@@ -8,13 +8,14 @@
 
 enum {
     BATCH = 16,
-    BATCH_SIZES = 32, /* changing shapes start over after this many steps */
+    BATCH_SIZES = 8, /* changing shapes start over after this many steps */
     LAYERS = 3,
     WORKSPACE_BYTES = 1 << 30,
 };
 
+/* The first is heavy, so that timing its candidates costs more than loading cuDNN varies by. */
 static const struct conv_shape layer_shapes[LAYERS] = {
-    {BATCH, 64, 64, 56, 3},
+    {BATCH, 512, 512, 56, 7},
     {BATCH, 128, 128, 28, 3},
     {BATCH, 256, 512, 14, 1},
 };
@@ -52,12 +53,14 @@ size_t conv_y_elements(const struct conv_shape *shape)
 /* Returns a device tensor of numbers between -1 and 1. */
 static float *tensor_random(size_t elements)
 {
-    static unsigned short seed[3] = {1, 2, 3};
+    static uint32_t state = 1;
     float *host = workload_allocate(elements, sizeof(float));
     float *device = runtime_allocate(elements * sizeof(float));
 
-    for (size_t i = 0; i < elements; i++)
-        host[i] = (float)(2 * erand48(seed) - 1);
+    for (size_t i = 0; i < elements; i++) {
+        state = state * 1664525 + 1013904223;
+        host[i] = (float)(state >> 8) / (1 << 23) - 1;
+    }
     RUNTIME_CHECK(cudaMemcpy(device, host, elements * sizeof(float), cudaMemcpyHostToDevice));
     free(host);
     return device;
