@@ -53,14 +53,12 @@ void process_span_times(const struct process *process, enum span_kind kind, stru
 
 const struct span *thread_span_at(const struct thread *thread, enum span_kind kind, int64_t time_ns)
 {
-    for (size_t i = vec_first_from(&thread->spans, time_ns + 1); i-- > 0;) {
-        const struct span *span = &thread->spans.items[i];
+    size_t next = vec_first_from(&thread->spans, time_ns + 1);
+
+    for (const struct span *span = next ? &thread->spans.items[next - 1] : NULL; span;
+         span = span->outer)
         if (span->kind == kind && span->end_ns > time_ns)
             return span;
-        /* Lines never nest, so no earlier one can reach this far. */
-        if (span->kind == kind && kind == SPAN_PYTHON_LINE)
-            break;
-    }
     return NULL;
 }
 
