@@ -143,11 +143,17 @@ static void advise_on_gaps(struct explanation *explanation, const struct step *s
         if (DURATION(gap) > DURATION(&longest))
             longest = *gap;
     vec_free(&idle);
-    if (DURATION(&longest) >= LONG_GPU_GAP && matters(DURATION(&longest) / 2, step))
-        advise(explanation, "gpu_gap",
-               xasprintf("The GPU sits idle for %s at a stretch, %s into a step.",
-                         text_duration(DURATION(&longest)).text,
-                         text_duration(longest.start_ns - step->start_ns).text));
+    if (DURATION(&longest) < LONG_GPU_GAP || !matters(DURATION(&longest) / 2, step))
+        return;
+
+    int64_t offset_ns = longest.start_ns - step->start_ns;
+    char *text = xasprintf("The GPU sits idle for %s at a stretch, ",
+                           text_duration(DURATION(&longest)).text);
+    if (offset_ns * 100 < DURATION(step))
+        text_append(&text, "at the start of a step.");
+    else
+        text_append(&text, "%s into a step.", text_duration(offset_ns).text);
+    advise(explanation, "gpu_gap", text);
 }
 
 static void advise_on_timing(struct explanation *explanation)

@@ -35,7 +35,7 @@ struct step {
     int64_t queued_ns;     /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
     int64_t usual_ns; /* the wall time of a steady step traced at the same detail */
- bool slow; /* clearly slower than a steady step */
+    bool slow;        /* clearly slower than a steady step */
 };
 
 enum bound {
@@ -153,5 +153,10 @@ struct analysis_options {
 int analysis_run(const struct timeline *timeline, const struct analysis_options *options,
                  struct analysis **analysis);
 void analysis_free(struct analysis *analysis);
+
+/* What was seen in a step's unexplained time, even if that makes no finding. The caller frees it.
+ */
+char *explanation_unexplained_evidence(const struct explanation *explanation,
+                                       const struct step *step);
 
 #endif

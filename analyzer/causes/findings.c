@@ -118,6 +118,17 @@ static void add_step(const struct explanation *explanation, struct finding *find
     vec_push(&finding->steps, step->index);
 }
 
+char *explanation_unexplained_evidence(const struct explanation *explanation,
+                                       const struct step *step)
+{
+    struct finding finding = {CAUSE_UNEXPLAINED};
+
+    add_step(explanation, &finding, step);
+    explain(explanation, &finding);
+    vec_free(&finding.steps);
+    return finding.evidence;
+}
+
 static void keep(const struct explanation *explanation, struct findings *findings,
                  struct finding finding)
 {

@@ -140,7 +140,7 @@ static void tally_sample(const struct sample *sample, int64_t ns, struct intern 
         snprintf(name, sizeof(name), "waiting for a CPU");
     else if (sample->state != STATE_RUNNING || !frame)
         return;
-    else if (*frame->symbol)
+    else if (*frame->symbol && !text_starts_with(frame->symbol, "_Z")) /* not left mangled */
         snprintf(name, sizeof(name), "%.*s", (int)strcspn(frame->symbol + 1, "(<") + 1,
                  frame->symbol);
     else

@@ -55,13 +55,14 @@ static void print_heading(FILE *out, char *sentence)
     free(sentence);
 }
 
-static void print_bar(FILE *out, double share)
+/* A bar that ends its line is not `padded` to the full width. */
+static void print_bar(FILE *out, double share, bool padded)
 {
     static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
     int64_t left = max64((int64_t)(share * BAR_CELLS * 8 + 0.5), 1);
     char *bar = NULL;
 
-    for (int cell = 0; cell < BAR_CELLS; cell++, left -= 8)
+    for (int cell = 0; cell < BAR_CELLS && (padded || left > 0); cell++, left -= 8)
         text_append(&bar, "%s", eighths[min64(max64(left, 0), 8)]);
     print_styled(out, "36", bar);
     free(bar);
@@ -126,12 +127,10 @@ static void print_parts(FILE *out, const struct explanation *explanation, const 
         parts[cause] = 0;
     for (int part; (part = take_largest(parts, DURATION(step) / 33, &ns)) >= 0;) {
         bool own = part == (int)cause;
+        const char *label = own ? "running the candidates" : labels[part] ? labels[part] : "";
         int column = fprintf(out, "    %-13s %8s%*s", own ? "timing" : cause_names[part],
-                             text_duration(ns).text, EVIDENCE_COLUMN - 26, "");
-        print_wrapped(out, column, EVIDENCE_COLUMN,
-                      own            ? "running the candidates"
-                      : labels[part] ? labels[part]
-                                     : "");
+                             text_duration(ns).text, *label ? EVIDENCE_COLUMN - 26 : 0, "");
+        print_wrapped(out, column, EVIDENCE_COLUMN, label);
     }
 }
 
@@ -143,6 +142,8 @@ static char *plain_evidence(const struct explanation *explanation, const struct 
 
     if (cause == CAUSE_TRACER)
         return xstrdup("the profiler's own cost");
+    if (cause == CAUSE_UNEXPLAINED)
+        return explanation_unexplained_evidence(explanation, step);
     if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns && gpu_ns)
         return xasprintf("the GPU was busy for %s", text_duration(gpu_ns).text);
     return xstrdup("");
@@ -161,8 +162,8 @@ static void print_ledger(FILE *out, const struct explanation *explanation, const
                              : plain_evidence(explanation, step, cause);
         fprintf(out, "  %-15s %8s %3.0f%% ", cause_names[cause], text_duration(ns).text,
                 100 * share);
-        print_bar(out, share);
-        fputc(' ', out);
+        print_bar(out, share, *evidence != '\0');
+        fputs(*evidence ? " " : "", out);
         print_wrapped(out, EVIDENCE_COLUMN, EVIDENCE_COLUMN, evidence);
         free(evidence);
         if (cause_is_named(cause))

@@ -267,6 +267,26 @@ static void advice_comes_only_when_it_matters(void **state)
     run_free(&tidy);
 }
 
+static void busy_for_a_moment(struct run *run)
+{
+    run_span(run, SPAN_CONTEXT_INIT, NULL, 100 * MS);
+    run_sample(run, STATE_RUNNING, "libmine.so", 3 * MS);
+}
+
+static void a_small_unexplained_time_still_has_evidence(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_with(&run, busy_for_a_moment, 3);
+    char *evidence = explanation_unexplained_evidence(explanation, &explanation->steps.items[3]);
+
+    (void)state;
+    vec_for_each (finding, &explanation->findings)
+        assert_int_not_equal(finding->cause, CAUSE_UNEXPLAINED);
+    assert_non_null(strstr(evidence, "libmine.so"));
+    free(evidence);
+    run_free(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +297,7 @@ int main(void)
         cmocka_unit_test(a_cost_in_every_step_is_named_too),
         cmocka_unit_test(a_search_is_told_from_a_benchmark),
         cmocka_unit_test(advice_comes_only_when_it_matters),
+        cmocka_unit_test(a_small_unexplained_time_still_has_evidence),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
