@@ -156,8 +156,8 @@ static char *both_reports(uint64_t seed, bool shuffled)
     FILE *out = open_memstream(&text, &size);
 
     explain(&run, seed, shuffled);
-    report_text(out, run.analysis);
-    report_json(out, run.analysis);
+    report_text(out, run.analysis->job);
+    report_json(out, run.analysis->job);
     fclose(out);
     run_free(&run);
     return text;
