@@ -1,13 +1,13 @@
 """Runs Python source under the preloaded tracer, and reads what it recorded."""
 
 import os
-import subprocess
 import sys
 import textwrap
 import unittest
 from collections import Counter, namedtuple
 
-from harness import BUILD, LIBRARY, SANITIZE, Case
+from harness import BUILD, LIBRARY, Case
+from tracer.scripted import preload
 
 SUBJECTS = BUILD / "tests" / "host"
 # Another interpreter, or one that has the real frameworks.
@@ -15,18 +15,6 @@ PYTHON = os.environ.get("COLDSPOT_TEST_PYTHON", sys.executable)
 MILLISECOND = 1_000_000
 
 Span = namedtuple("Span", "name detail site outcome value start end tid")
-
-
-def preload():
-    """A sanitizer's runtime has to be loaded first."""
-    runtimes = [
-        name for word, name in [("address", "asan"), ("thread", "tsan")] if word in SANITIZE
-    ]
-    paths = [
-        subprocess.check_output(["cc", f"-print-file-name=lib{name}.so"], text=True).strip()
-        for name in runtimes
-    ]
-    return " ".join([*paths, str(LIBRARY)])
 
 
 @unittest.skipUnless(LIBRARY.exists(), "the tracer was not built")
@@ -41,7 +29,7 @@ class TracedCase(Case):
         self.script = self.write(name, source)
         self.database = f"trace{len(list(self.folder.glob('*.db')))}.db"
         tracing = {
-            "LD_PRELOAD": preload(),
+            **preload(LIBRARY),
             "COLDSPOT_OUTPUT": self.database,
             "ASAN_OPTIONS": "detect_leaks=0",
         }
