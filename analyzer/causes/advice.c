@@ -9,6 +9,7 @@
 /* Of a steady step. */
 #define MATTERS_PERCENT 10
 #define MANY_SYNCS 4
+#define LARGE_PEAK_DIFFERENCE (INT64_C(256) << 20)
 #define LONG_GPU_GAP (1 * MILLISECONDS)
 
 static void advise(struct explanation *explanation, const char *id, char *text)
@@ -185,25 +186,29 @@ static void advise_on_timing(struct explanation *explanation)
     }
 }
 
+static const char *why_peaks_differ(const struct explanation *explanation, const struct step *first)
+{
+    if (first->peak_device_bytes < explanation->steady.peak_device_bytes)
+        return "later steps allocate more, and keep it";
+    vec_for_each (search, &explanation->searches)
+        if (OVERLAP(search, first) && search->peak_device_bytes == first->peak_device_bytes)
+            return "a search took workspace for its hungriest candidate";
+    return "it freed memory that later steps do not ask for";
+}
+
 static void advise_on_memory(struct explanation *explanation)
 {
     const struct step *first = explanation->steps.items;
     int64_t steady_bytes = explanation->steady.peak_device_bytes;
-    const char *why = "it freed memory that later steps do not ask for";
 
-    if (!first || !explanation->steady.step_count || !steady_bytes ||
-        llabs(first->peak_device_bytes - steady_bytes) * 10 < steady_bytes)
+    if (!first || !explanation->steady.step_count || !steady_bytes)
         return;
-    if (first->peak_device_bytes < steady_bytes)
-        why = "later steps allocate more, and keep it";
-    vec_for_each (search, &explanation->searches)
-        if (OVERLAP(search, first) && search->peak_device_bytes == first->peak_device_bytes &&
-            first->peak_device_bytes > steady_bytes)
-            why = "a search took workspace for its hungriest candidate";
-    advise(explanation, "memory_peak",
-           xasprintf("Device memory peaks at %s in step 0 and %s in steady steps: %s.",
-                     text_bytes(first->peak_device_bytes).text, text_bytes(steady_bytes).text,
-                     why));
+
+    int64_t difference = llabs(first->peak_device_bytes - steady_bytes);
+    if (difference * 100 < steady_bytes * MATTERS_PERCENT && difference < LARGE_PEAK_DIFFERENCE)
+        return;
+    advise(explanation, "memory_peak", xasprintf("Device memory peaks at %s in step 0, %s %s than in steady steps: %s.",
+           text_bytes(first->peak_device_bytes).text, text_bytes(difference).text, first->peak_device_bytes > steady_bytes ? "more" : "less", why_peaks_differ(explanation, first)));
 }
 
 void advice_give(struct explanation *explanation)

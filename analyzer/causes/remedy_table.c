@@ -119,6 +119,9 @@ static double search_beyond_winner(const struct explanation *explanation,
     if (segment->part == CAUSE_AUTOTUNING || segment->part == CAUSE_ALLOCATION ||
         segment_is_driver_compile(segment))
         return 1;
+    /* The first search also pays for the library's first use. */
+    if (next == 1 && segment->part != CAUSE_JIT && !explanation->searches.items[0].inferred)
+        return 0;
     return candidates ? 1 - 1.0 / (double)candidates : 0;
 }
 

@@ -87,7 +87,7 @@ static char *evidence_line(const struct finding *finding)
     if (finding->recurs == RECURS_EVERY_STEP)
         text_append(&text, "; in every step");
     if (finding->steps.count > 1)
-        text_append(&text, " (over %s steps)", text_count((int64_t)finding->steps.count).text);
+        text_append(&text, " (totals of %s steps)", text_count((int64_t)finding->steps.count).text);
     if (finding->inferred)
         text_append(&text, " [inferred]");
     if (*finding->site)
