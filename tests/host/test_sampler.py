@@ -9,6 +9,7 @@ from collections import Counter
 
 from harness import SANITIZE
 from traced import MILLISECOND, SUBJECTS, TracedCase
+from tracer.scripted import skip_under_tsan
 
 PRELUDE = f"""
 import ctypes, os, signal, subprocess, sys, threading, time
@@ -115,6 +116,7 @@ class SamplerTest(TracedCase):
         self.assertEqual(self.rows("SELECT name FROM threads WHERE name LIKE 'coldspot%'"), [])
 
     @needs_linux
+    @skip_under_tsan
     def test_a_cuda_program_is_sampled_before_it_calls_cuda_and_can_end_without_main(self):
         program = str(SUBJECTS / "host_program")
         self.assertEqual(self.run_subject(f"os.execl({program!r}, 'program')"), ["finished"])
@@ -128,6 +130,7 @@ class SamplerTest(TracedCase):
         self.assertGreater(times["blocked"] + times["sleep"], 600 * 0.2 * MILLISECOND, times)
 
     @needs_linux
+    @skip_under_tsan
     def test_a_forked_child_is_sampled_too(self):
         (child,) = self.run_subject("""
             child = os.fork()
