@@ -29,3 +29,4 @@ target_include_directories(host_parts_test PRIVATE ${PROJECT_SOURCE_DIR} ${PROJE
 target_link_libraries(host_parts_test PRIVATE ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS} pthread)
 set_target_properties(host_parts_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME host.parts_test COMMAND host_parts_test)
+set_tests_properties(host.parts_test PROPERTIES LABELS host)
