@@ -22,6 +22,12 @@ struct intern {
 /* Returns the key's id. If the key is new, copies it and sets *added, which may be NULL. */
 uint32_t intern_add(struct intern *table, const void *key, size_t size, bool *added);
 
+/* The same, counting from 0: an index into a vector that grows by one with each new key. */
+static inline size_t intern_index(struct intern *table, const void *key, size_t size)
+{
+    return intern_add(table, key, size, NULL) - 1;
+}
+
 /* Returns 0 if the key is absent. */
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);
 

@@ -207,8 +207,11 @@ static void advise_on_memory(struct explanation *explanation)
     int64_t difference = llabs(first->peak_device_bytes - steady_bytes);
     if (difference * 100 < steady_bytes * MATTERS_PERCENT && difference < LARGE_PEAK_DIFFERENCE)
         return;
-    advise(explanation, "memory_peak", xasprintf("Device memory peaks at %s in step 0, %s %s than in steady steps: %s.",
-           text_bytes(first->peak_device_bytes).text, text_bytes(difference).text, first->peak_device_bytes > steady_bytes ? "more" : "less", why_peaks_differ(explanation, first)));
+    advise(explanation, "memory_peak",
+           xasprintf("Device memory peaks at %s in step 0, %s %s than in steady steps: %s.",
+                     text_bytes(first->peak_device_bytes).text, text_bytes(difference).text,
+                     first->peak_device_bytes > steady_bytes ? "more" : "less",
+                     why_peaks_differ(explanation, first)));
 }
 
 void advice_give(struct explanation *explanation)

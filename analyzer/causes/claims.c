@@ -78,7 +78,8 @@ static bool is_part_of(const struct claim *inner, const struct claim *outer)
     /* The call that hides a context or a load is not a part of it, nor are samples taken there. */
     if (outer->rank == RANK_INIT || outer->cause == CAUSE_LAZY_LOADING)
         return inner->cause == CAUSE_LAZY_LOADING || inner->cause == CAUSE_JIT;
-    return inner->rank != RANK_SAMPLED || inner->cause != CAUSE_LIBRARY_SETUP || outer->cause != CAUSE_LIBRARY_SETUP;
+    return inner->rank != RANK_SAMPLED || inner->cause != CAUSE_LIBRARY_SETUP ||
+           outer->cause != CAUSE_LIBRARY_SETUP;
 }
 
 /* `open` holds the claims in force, outermost first. */

@@ -150,8 +150,8 @@ static const char *stall_label(enum thread_state state)
         return "waiting for a child process";
     case STATE_POLL:
         return "waiting for a pipe or socket";
- case STATE_BLOCKED:
- return "waiting in a system call";
+    case STATE_BLOCKED:
+        return "waiting in a system call";
     default:
         return NULL;
     }

@@ -278,7 +278,7 @@ void ledger_balance(struct explanation *explanation)
         else
             choose_unseen(explanation, step, &unexplained);
         step->usual_ns = norm->wall_ns;
- step->slow = is_slow(step, norm);
+        step->slow = is_slow(step, norm);
         if (step->slow && (!explanation->focus || DURATION(step) > DURATION(explanation->focus)))
             explanation->focus = step;
     }

@@ -66,12 +66,14 @@ static struct prescription prescribe(const struct explanation *explanation,
     return prescription;
 }
 
-static bool is_lost_in_startup(const struct explanation *explanation, const struct prescription *prescription)
+static bool is_lost_in_startup(const struct explanation *explanation,
+                               const struct prescription *prescription)
 {
     const struct step *startup = &explanation->startup;
 
     return prescription->gain_ns < DURATION(startup) / 100 * SMALLEST_GAIN_PERCENT &&
-           !intervals_covered(&prescription->reached, startup->end_ns, explanation->process->end_ns);
+           !intervals_covered(&prescription->reached, startup->end_ns,
+                              explanation->process->end_ns);
 }
 
 static int best_first(const void *a, const void *b)
@@ -120,7 +122,8 @@ void remedies_prescribe(struct explanation *explanation)
         if (rule->fits && !rule->fits(explanation))
             continue;
         struct prescription prescription = prescribe(explanation, rule);
-        if (prescription.gain_ns < max64(SMALLEST_GAIN, cost_ns / 100 * SMALLEST_GAIN_PERCENT) || is_lost_in_startup(explanation, &prescription)) {
+        if (prescription.gain_ns < max64(SMALLEST_GAIN, cost_ns / 100 * SMALLEST_GAIN_PERCENT) ||
+            is_lost_in_startup(explanation, &prescription)) {
             vec_free(&prescription.reached);
             continue;
         }

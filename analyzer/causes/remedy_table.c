@@ -78,12 +78,14 @@ static double ptx_compiles(const struct explanation *explanation, const struct s
 }
 
 /* After a hit Dynamo still imports and traces. What it skips has spans of its own. */
-static double inductor_compiles(const struct explanation *explanation, const struct segment *segment)
+static double inductor_compiles(const struct explanation *explanation,
+                                const struct segment *segment)
 {
     (void)explanation;
     if (segment->cause == CAUSE_AUTOTUNING && is(segment->label, "inductor"))
         return 1;
-    return segment->cause == CAUSE_JIT && span_around(segment, SPAN_COMPILE, "inductor") && segment->part != CAUSE_IMPORT;
+    return segment->cause == CAUSE_JIT && span_around(segment, SPAN_COMPILE, "inductor") &&
+           segment->part != CAUSE_IMPORT;
 }
 
 static double triton_compiles(const struct explanation *explanation, const struct segment *segment)

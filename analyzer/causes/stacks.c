@@ -113,11 +113,11 @@ void stacks_claim(const struct process *process, const struct thread *thread, st
     vec_for_each (sample, &thread->samples) {
         if (!sample->frame || sample->state != STATE_RUNNING)
             continue;
-        uint32_t id = intern_add(&stacks, &sample->frame, sizeof(sample->frame), NULL);
-        while (known.count < id)
+        size_t index = intern_index(&stacks, &sample->frame, sizeof(sample->frame));
+        if (index >= known.count)
             vec_push(&known, rule_for(sample->frame));
 
-        const struct stack_rule *rule = known.items[id - 1];
+        const struct stack_rule *rule = known.items[index];
         if (!rule)
             continue;
         struct claim claim = CLAIM(sample, rule->label, rule->cause, RANK_SAMPLED);
@@ -128,6 +128,19 @@ void stacks_claim(const struct process *process, const struct thread *thread, st
     }
     vec_free(&known);
     intern_free(&stacks);
+}
+
+/* Up to its template or function arguments. */
+static int function_name_length(const char *symbol)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+    size_t length = strcspn(symbol, "(<");
+
+    while (text_starts_with(symbol + length, anonymous)) {
+        length += strlen(anonymous);
+        length += strcspn(symbol + length, "(<");
+    }
+    return (int)(length ? length : strlen(symbol));
 }
 
 static void tally_sample(const struct sample *sample, int64_t ns, struct intern *names,
@@ -141,8 +154,7 @@ static void tally_sample(const struct sample *sample, int64_t ns, struct intern 
     else if (sample->state != STATE_RUNNING || !frame)
         return;
     else if (*frame->symbol && !text_starts_with(frame->symbol, "_Z")) /* not left mangled */
-        snprintf(name, sizeof(name), "%.*s", (int)strcspn(frame->symbol + 1, "(<") + 1,
-                 frame->symbol);
+        snprintf(name, sizeof(name), "%.*s", function_name_length(frame->symbol), frame->symbol);
     else
         snprintf(name, sizeof(name), "%s", *frame->library ? frame->library : "generated code");
     tally_add(tally, intern_key(names, intern_add(names, name, strlen(name), NULL)), ns);

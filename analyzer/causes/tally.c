@@ -9,12 +9,12 @@
 
 void tally_add(struct tally *tally, const char *name, int64_t ns)
 {
-    uint32_t id = intern_add(&tally->index, name, strlen(name), NULL);
+    size_t index = intern_index(&tally->index, name, strlen(name));
 
-    while (tally->count < id)
+    if (index >= tally->count)
         vec_push(tally, (struct tally_entry){name});
-    tally->items[id - 1].ns += ns;
-    tally->items[id - 1].count++;
+    tally->items[index].ns += ns;
+    tally->items[index].count++;
 }
 
 static int entry_compare(const void *a, const void *b)

@@ -9,8 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define READ_BYTES (1 << 20) /* large, since yajl scans an unfinished string anew for each piece \
-                              */
+#define READ_BYTES                                                                \
+    (1 << 20) /* large, since yajl scans an unfinished string anew for each piece \
+               */
 #define SMALL_FILE_BYTES (1 << 16)
 #define LOOKAHEAD 4096 /* a token is judged only with this much after it in view */
 #define MOST_GROWTH 6  /* a control character becomes \u00XX */

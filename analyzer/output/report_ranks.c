@@ -67,7 +67,7 @@ static void print_row(struct table *table, const struct rank *rank, bool with_pa
     table_figure(table, run->steps.count ? text_duration(DURATION(run->steps.items)).text : "-");
     table_figure(table, run->steady.step_count ? text_duration(run->steady.wall_ns).text : "-");
     table_figure(table, rank->waited_ns ? text_duration(rank->waited_ns).text : "-");
-    table_text(table, run->process->complete ? "" : "incomplete");
+    table_text(table, run->process->complete ? "complete" : "incomplete");
 }
 
 /* In a large job: the slowest, and those that took longest to start. */
@@ -86,7 +86,7 @@ static bool is_listed(const struct job *job, const struct rank *rank)
 void report_ranks_text(FILE *out, const struct job *job)
 {
     static const char *const headings[] = {"pid",    "start-up", "mostly", "step 0",
-                                           "steady", "waited",   ""};
+                                           "steady", "waited", "records"};
     bool with_path = !job->aligned && job->timelines.count > 1;
     char *title = rank_title(job->slowest);
 

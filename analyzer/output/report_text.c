@@ -248,7 +248,7 @@ static void print_steps(FILE *out, const struct explanation *explanation)
     const struct step *paying = paying_step(explanation);
 
     print_heading(out, report_headline(explanation));
-    if (!explanation->steps.count)
+    if (!explanation->steps.items)
         print_ledger(out, explanation, &explanation->startup);
     else if (!explanation->steady.step_count)
         print_ledger(out, explanation, explanation->steps.items);

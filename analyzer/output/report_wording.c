@@ -6,13 +6,16 @@
 char *report_step_sentence(const struct explanation *explanation, const struct step *step)
 {
     int64_t excess_ns = max64(DURATION(step) - step->usual_ns, 1);
- bool distorted = step->usual_ns > explanation->steady.wall_ns && (step->usual_ns - explanation->steady.wall_ns) * 20 > excess_ns;
+    bool distorted = step->usual_ns > explanation->steady.wall_ns &&
+                     (step->usual_ns - explanation->steady.wall_ns) * 20 > excess_ns;
     int64_t explained_ns = max64(excess_ns - step->causes[CAUSE_UNEXPLAINED], 0);
 
     char *text =
         xasprintf("Step %s took %s; a steady step takes %s%s. %d%% of the difference is explained.",
                   text_count(step->index).text, text_duration(DURATION(step)).text,
-                  text_duration(distorted ? step->usual_ns : explanation->steady.wall_ns).text, distorted ? " when traced as fully" : "", (int)(100.0 * (double)explained_ns / (double)excess_ns));
+                  text_duration(distorted ? step->usual_ns : explanation->steady.wall_ns).text,
+                  distorted ? " when traced as fully" : "",
+                  (int)(100.0 * (double)explained_ns / (double)excess_ns));
     int64_t named_ns = 0;
 
     for (int cause = 0; cause < CAUSE_TRACER; cause++)

@@ -73,6 +73,7 @@ void run_launch(struct run *run, const char *kernel, int64_t gpu_ns)
     run->gpu_free_ns = start_ns + gpu_ns;
     if (run->watching) {
         run->now_ns += LAUNCH_NS;
+        writer_add_launch_count(run->writer, run->process, run->now_ns, ++run->counted);
         return;
     }
     run_call(run, "cudaLaunchKernel", LAUNCH_NS);
@@ -112,6 +113,8 @@ void run_letters(struct run *run, const char *letters)
 void run_watch(struct run *run, bool watching)
 {
     run->watching = watching;
+    if (watching)
+        writer_add_launch_count(run->writer, run->process, run->now_ns, run->counted);
     writer_add_detail_change(run->writer, run->process, run->now_ns,
                              watching ? DETAIL_WATCH : DETAIL_FULL);
 }

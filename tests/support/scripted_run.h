@@ -19,7 +19,8 @@ struct run {
     struct writer *writer;
     int64_t process, thread, stream; /* actions go to `thread` */
     int64_t now_ns, gpu_free_ns, correlation;
-    bool watching; /* launches go unrecorded */
+    int64_t counted; /* launches, while watching */
+    bool watching;   /* launches go unrecorded */
     struct timeline *timeline;
     struct analysis *analysis;
 };

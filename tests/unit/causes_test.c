@@ -175,6 +175,47 @@ static void a_cost_in_every_step_is_named_too(void **state)
     run_free(&run);
 }
 
+static void sets_up_on_a_new_thread(struct run *run)
+{
+    int64_t own = run->thread;
+
+    run->thread = writer_thread(run->writer, run->process, 2);
+    run_span(run, SPAN_LIBRARY_SETUP, "cudnnCreate", 40 * MS);
+    run_call(run, "cudaEventRecord", MICROSECONDS);
+    run->thread = own;
+}
+
+static void retries_an_allocation(struct run *run)
+{
+    enum {
+        OUT_OF_MEMORY = 2
+    };
+
+    writer_set_property(run->writer, run->process, PROPERTY_VERSION, "torch", "2");
+    writer_add_call(run->writer, &(struct call_row){run->thread, run->now_ns, run->now_ns + MS,
+                                                    "cudaMalloc", 0, OUT_OF_MEMORY});
+    run->now_ns += MS;
+    run_call(run, "cudaFree", 30 * MS);
+    run_call(run, "cudaMalloc", 2 * MS);
+}
+
+static void late_spikes_say_what_set_them_off(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_with(&run, sets_up_on_a_new_thread, 4);
+
+    (void)state;
+    assert_int_equal(explanation->findings.items[0].recurs, RECURS_PER_THREAD);
+    assert_string_equal(explanation->remedies.items[0].id, "reuse_threads");
+    run_free(&run);
+
+    explanation = loop_with(&run, retries_an_allocation, 4);
+    assert_int_equal(explanation->findings.items[0].ns, 33 * MS);
+    assert_non_null(strstr(explanation->findings.items[0].evidence, "1 ran out of memory"));
+    assert_string_equal(explanation->remedies.items[0].id, "expandable_segments");
+    run_free(&run);
+}
+
 static void time_kernel(struct run *run, const char *kernel, int64_t ns)
 {
     run_call(run, "cudaEventRecord", MICROSECONDS);
@@ -295,6 +336,7 @@ int main(void)
         cmocka_unit_test(a_waiting_thread_is_charged_with_what_it_waits_for),
         cmocka_unit_test(being_busy_is_no_explanation),
         cmocka_unit_test(a_cost_in_every_step_is_named_too),
+        cmocka_unit_test(late_spikes_say_what_set_them_off),
         cmocka_unit_test(a_search_is_told_from_a_benchmark),
         cmocka_unit_test(advice_comes_only_when_it_matters),
         cmocka_unit_test(a_small_unexplained_time_still_has_evidence),

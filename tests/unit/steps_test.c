@@ -86,9 +86,9 @@ static void a_first_step_unlike_the_rest(void **state)
     (void)state;
     check("x.|apqbcrstuvwdzzzzzze.|abcde.|abcde.|abcde.|");
     check("x.|bycydye.|qq.abcde.|abcde.|abcde.|abcde.|");
-check("x.|a.|a.|a.|a.|");
-check("x.|ababab.|c.qqababab.|cababab.|cababab.|cababab.|");
- check("|abcdeyyyyyyyyyyf|abcdef|abcdef|abcdef|abcdef|");
+    check("x.|a.|a.|a.|a.|");
+    check("x.|ababab.|c.qqababab.|cababab.|cababab.|cababab.|");
+    check("|abcdeyyyyyyyyyyf|abcdef|abcdef|abcdef|abcdef|");
 }
 
 static void a_new_shape_changes_the_kernels(void **state)
@@ -118,6 +118,13 @@ static void syncs_carry_the_count_through_watch(void **state)
     check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|abcd.|a)bcd.|abcd.|abcd.|");
     check("|ab.cd.|ab.cd.|ab.cd.|ab.cd.|a(b.cd.|ab.cd.|ab.cd.|");
     check("(|abcd.|abcd.|abcd.|abcd.|abcd.|abcd.|");
+}
+
+static void launch_counts_carry_it_without_syncs(void **state)
+{
+    (void)state;
+    check("|abcde|abcde|abcde|abcde|ab(cde|abcde|abcde|abcde|");
+    check("|abcde|abcde|abcde|abcde|ab(cde|abcde|abcde|ab)cde|abcde|abcde|ab(cde|abcde|");
 }
 
 static void a_compile_belongs_to_the_step_that_needed_it(void **state)
@@ -177,6 +184,7 @@ int main(void)
         cmocka_unit_test(a_new_shape_changes_the_kernels),
         cmocka_unit_test(no_repetition_gives_no_steps),
         cmocka_unit_test(syncs_carry_the_count_through_watch),
+        cmocka_unit_test(launch_counts_carry_it_without_syncs),
         cmocka_unit_test(a_compile_belongs_to_the_step_that_needed_it),
         cmocka_unit_test(ranges_named_like_steps_win_over_others),
     };

@@ -30,8 +30,10 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
 static const char *cache_of(const struct span *span)
 {
     if (!*span->outcome)
- return NULL;
- return span->kind == SPAN_PTX_JIT ? "driver" : span->kind == SPAN_COMPILE_NOTE ? span->name : NULL;
+        return NULL;
+    return span->kind == SPAN_PTX_JIT        ? "driver"
+           : span->kind == SPAN_COMPILE_NOTE ? span->name
+                                             : NULL;
 }
 
 /* Appends "; fx_graph cache: 1 hit, 2 misses" for each cache that was asked. */

@@ -289,9 +289,11 @@ static void consider(const struct scene *scene, const struct thread *thread, str
 }
 
 /* A candidate's rehearsal may run a set-up kernel or two that its trial does not. */
-static bool continues_series(const struct thread *thread, const struct trial *first, const struct trial *trial)
+static bool continues_series(const struct thread *thread, const struct trial *first,
+                             const struct trial *trial)
 {
-    const struct span *plan = new_plan_in(thread, trial), *first_plan = plan ? new_plan_in(thread, first) : NULL;
+    const struct span *plan = new_plan_in(thread, trial),
+                      *first_plan = plan ? new_plan_in(thread, first) : NULL;
 
     if (first_plan && first_plan->detail != plan->detail)
         return false;
@@ -305,7 +307,8 @@ static void find_in_trials(const struct scene *scene, const struct thread *threa
         next = first + 1;
         if (intervals_contain(taken, trials->items[first].start_ns))
             continue;
-        while (next < trials->count && continues_series(thread, &trials->items[first], &trials->items[next]) &&
+        while (next < trials->count &&
+               continues_series(thread, &trials->items[first], &trials->items[next]) &&
                !intervals_contain(taken, trials->items[next].start_ns))
             next++;
         consider(scene, thread, (struct series){&trials->items[first], next - first});

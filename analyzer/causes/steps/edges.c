@@ -151,16 +151,20 @@ static int64_t entry_into_loop(const struct landmarks *landmarks, struct interva
     return entry_ns;
 }
 
-/* The first call of a compiled function may set up, launch and sync before its first usual kernel. */
-static int64_t compile_on_same_line(const struct landmarks *landmarks, int64_t edge, int64_t first_launch_ns)
+/* The first call of a compiled function may set up, launch and sync before its first usual kernel.
+ */
+static int64_t compile_on_same_line(const struct landmarks *landmarks, int64_t edge,
+                                    int64_t first_launch_ns)
 {
     const struct thread *driver = landmarks->scene->explanation->driver;
-    const struct span *line = thread_span_at(driver, SPAN_PYTHON_LINE, first_launch_ns), *compile = NULL;
+    const struct span *line = thread_span_at(driver, SPAN_PYTHON_LINE, first_launch_ns),
+                      *compile = NULL;
     size_t i = vec_first_from(&driver->spans, edge);
 
     while (line && *line->site && !compile && i-- > 0) {
         const struct span *span = &driver->spans.items[i];
-        if (span->kind == SPAN_PYTHON_LINE && span->site != line->site && !intervals_contain(&landmarks->one_offs, span->start_ns))
+        if (span->kind == SPAN_PYTHON_LINE && span->site != line->site &&
+            !intervals_contain(&landmarks->one_offs, span->start_ns))
             break;
         if (span->kind == SPAN_COMPILE && span->site == line->site)
             compile = span;
@@ -168,7 +172,8 @@ static int64_t compile_on_same_line(const struct landmarks *landmarks, int64_t e
     return compile ? compile->start_ns : edge;
 }
 
-int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns, struct interval usual_opening)
+int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns,
+                         struct interval usual_opening)
 {
     const struct scene *scene = landmarks->scene;
     const struct thread *driver = scene->explanation->driver;
@@ -180,12 +185,12 @@ int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch
                 is_start_up(landmarks, span))
                 edge = span->end_ns;
     if (driver && scene->has_span[SPAN_PYTHON_LINE]) {
- edge = entry_into_loop(landmarks, (struct interval){edge, first_launch_ns},
+        edge = entry_into_loop(landmarks, (struct interval){edge, first_launch_ns},
                                (struct interval){usual_opening.start_ns, scene->process->end_ns});
- edge = compile_on_same_line(landmarks, edge, first_launch_ns);
-}
+        edge = compile_on_same_line(landmarks, edge, first_launch_ns);
+    }
 
- /* A compile that starts CUDA, or that the loop's line called, is the step's as a whole. */
+    /* A compile that starts CUDA, or that the loop's line called, is the step's as a whole. */
     struct interval moment = {edge, edge + 1};
     vec_for_overlapping (one_off, &landmarks->one_offs, &moment)
         edge = one_off->start_ns;

@@ -106,7 +106,8 @@ static size_t before_preparation(const struct cycle *cycle, size_t from, size_t 
 {
     const struct sequence *sequence = cycle->sequence;
 
-    for (size_t at = edge; sync_at(sequence, edge) && at-- > from && !cycle_runs(cycle, sequence->items[at].name);)
+    for (size_t at = edge;
+         sync_at(sequence, edge) && at-- > from && !cycle_runs(cycle, sequence->items[at].name);)
         if (sync_at(sequence, at))
             edge = at;
     return edge;
@@ -228,7 +229,8 @@ static void add_leading_edges(const struct cycle *cycle, struct loop *loop, size
 {
     VEC(size_t) found = {0};
 
-    for (size_t first, last = 0; edges_are_synced(cycle) && find_earlier_step(cycle, edge, &first, &last); edge = first) {
+    for (size_t first, last = 0;
+         edges_are_synced(cycle) && find_earlier_step(cycle, edge, &first, &last); edge = first) {
         size_t end = last + 1;
         while (end <= edge && !sync_at(cycle->sequence, end))
             end++;
@@ -315,11 +317,13 @@ static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
         vec_push(&found, edge);
     }
     /* Set-up may end in a sync too, but its kernels never run again. */
-    while (found.count > 2 && !runs_again(sequence, *vec_last(&found), found.items[found.count - 2]))
+    while (found.count > 2 &&
+           !runs_again(sequence, *vec_last(&found), found.items[found.count - 2]))
         found.count--;
     size_t covered = found.count ? found.items[0] - *vec_last(&found) : 0;
     size_t covered_before = loop->edges.count ? *vec_last(&loop->edges) - loop->edges.items[0] : 0;
-    if (found.count > FEWEST_GROUPS && period && covered * 2 >= sequence->count && (period > loop->period || covered > covered_before)) {
+    if (found.count > FEWEST_GROUPS && period && covered * 2 >= sequence->count &&
+        (period > loop->period || covered > covered_before)) {
         loop->period = period;
         loop->edges.count = 0;
         while (found.count)
@@ -345,9 +349,9 @@ void loop_find(const struct sequence *sequence, struct loop *loop)
     struct anchor anchor = {0};
 
     anchor_find(sequence, &anchor);
-    if (anchor.at.count)
+    if (anchor.period > 0)
         loop_from_anchor(sequence, &anchor, loop);
-    if (!anchor.at.count ||
+    if (!anchor.period ||
         distinct_names(sequence, anchor.usual, anchor.period) < FEWEST_KERNELS_IN_A_STEP)
         loop_from_syncs(sequence, loop);
     if (loop->edges.count < 3)

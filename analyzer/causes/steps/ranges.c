@@ -129,14 +129,14 @@ void steps_from_ranges(const struct scene *scene, const char *prefix)
             if (span->kind != SPAN_NVTX || !DURATION(span) ||
                 (prefix && !text_starts_with(span->name, prefix)))
                 continue;
-            uint32_t id = intern_add(&patterns, pattern,
-                                     prefix ? 0 : pattern_of(span->name, pattern, &named), NULL);
+            size_t length = prefix ? 0 : pattern_of(span->name, pattern, &named);
             if (*span->detail && !named) /* libraries mark their calls in domains of their own */
                 continue;
-            while (families.count < id)
+            size_t index = intern_index(&patterns, pattern, length);
+            if (index >= families.count)
                 vec_push(&families, (struct family){0});
-            families.items[id - 1].named |= named;
-            vec_push(&families.items[id - 1].ranges,
+            families.items[index].named |= named;
+            vec_push(&families.items[index].ranges,
                      (struct range){span->start_ns, span->end_ns, span, thread});
         }
     }

@@ -9,6 +9,8 @@
 /* Without any launch on record, a step is taken to hold at most this many syncs. */
 #define MOST_SYNCS_IN_A_STEP 8
 #define LONGEST_BURST 1000
+/* Counts are a millisecond apart, so a larger jump is damage. */
+#define MOST_LAUNCHES_AT_ONCE 100000
 
 struct run {
     struct landmarks landmarks;
@@ -107,14 +109,14 @@ static int64_t split_by_launch_count(struct run *run, struct interval window)
     if (!process->launch_counts.count || !per_step)
         return edge;
 
-    int64_t base = launches_counted_by(process, edge), target = per_step;
+    int64_t counted = launches_counted_by(process, edge), target = per_step;
+    window.end_ns++;
     vec_for_starting (count, &process->launch_counts, &window) {
-        if (!before.launches &&
-            count->launches == base) /* what was recorded before counting began */
-            base -= (int64_t)launch_calls_within(
-                process, (struct interval){window.start_ns, count->time_ns});
-        struct launch_count now = {count->time_ns, count->launches - base};
-        for (; target <= now.launches && now.launches - before.launches < INT32_MAX;
+        /* A launch is either counted or recorded. */
+        size_t recorded = launch_calls_within(process, (struct interval){before.time_ns, count->time_ns});
+        struct launch_count now = {count->time_ns, before.launches + (int64_t)recorded + max64(count->launches - counted, 0)};
+        counted = count->launches;
+        for (; target <= now.launches && now.launches - before.launches < MOST_LAUNCHES_AT_ONCE;
              target += per_step) {
             double share =
                 (double)(target - before.launches) / (double)(now.launches - before.launches);
@@ -125,7 +127,12 @@ static int64_t split_by_launch_count(struct run *run, struct interval window)
         }
         before = now;
     }
-    return edge;
+    /* The step in which recording resumed. */
+    window.start_ns = before.time_ns;
+    if (before.launches + (int64_t)launch_calls_within(process, window) < target)
+        return edge;
+    steps_add(explanation, edge, window.end_ns - 1, "");
+    return window.end_ns - 1;
 }
 
 /* Adds the whole steps in a stretch without launch records. Returns where the last one ended. */
