@@ -1,0 +1,169 @@
+"""What the report must say about programs that were traced on a real GPU."""
+
+import gzip
+
+from harness import RECORDED, Case
+
+MS = 1_000_000
+CUDA_CAUSES = {"lazy_loading", "allocation", "autotuning", "library_setup", "jit"}
+
+
+def largest(causes):
+    return max(causes, key=causes.get)
+
+
+class Recorded(Case):
+    def explain(self, name, steps, slow=0, cause=None):
+        """Checks what every row must show, and returns the report."""
+        report = self.report(RECORDED / f"{name}.db.gz")
+        self.assertEqual(len(report["steps"]), steps)
+        for step in [report["startup"], *report["steps"]]:
+            self.assertEqual(sum(step["causes"].values()), step["wall_ns"])
+        step = report["steps"][slow] if steps else report["startup"]
+        excess = step["wall_ns"] - (report["steady"]["wall_ns"] if steps else 0)
+        self.assertLessEqual(step["causes"].get("unexplained", 0), max(excess / 20, MS))
+        if cause:
+            self.assertEqual(largest(step["causes"]), cause)
+        return report
+
+    def finding(self, report, cause, step=0):
+        return next(f for f in report["findings"] if f["cause"] == cause and step in f["steps"])
+
+    def remedies(self, report):
+        return {remedy["id"]: remedy for remedy in report["remedies"]}
+
+    def advice(self, report):
+        return {advice["id"]: advice["text"] for advice in report["advice"]}
+
+
+class Workloads(Recorded):
+    def test_a_start_from_nothing(self):
+        causes = self.explain("curand", 5)["steps"][0]["causes"]
+        for cause in ("driver_init", "context_init", "lazy_loading", "allocation"):
+            self.assertGreater(causes[cause], 20 * MS, cause)
+
+    def test_both_kinds_of_cudnn_search(self):
+        for name in ("conv_search", "conv_plans"):
+            searches = self.explain(name, 5, cause="autotuning")["searches"]
+            self.assertEqual(len({search["shape"] for search in searches}), 9, name)
+            for search in searches:
+                self.assertLessEqual(search["winner"]["run_ns"], search["slowest"]["run_ns"])
+
+    def test_ptx_with_an_empty_cache(self):
+        report = self.explain("jit", 5, cause="jit")
+        self.assertEqual(self.finding(report, "jit")["recurs"], "per_machine")
+        self.assertEqual(report["remedies"][0]["id"], "keep_cuda_cache")
+
+    def test_a_pool_that_shrinks_in_every_step(self):
+        report = self.explain("alloc_pool", 5, cause="allocation")
+        self.assertEqual(self.finding(report, "allocation", 3)["recurs"], "every_step")
+        self.assertEqual(report["remedies"][0]["id"], "set_release_threshold")
+
+    def test_the_warm_control_has_no_finding(self):
+        report = self.explain("conv_warm", 5)
+        self.assertEqual((report["findings"], report["focus_step"]), ([], None))
+
+
+class Frameworks(Recorded):
+    def test_first_rand(self):
+        report = self.explain("first_rand", 3, cause="lazy_loading")
+        self.assertGreater(report["startup"]["causes"]["driver_init"], 50 * MS)
+        self.assertGreater(report["startup"]["causes"]["context_init"], 50 * MS)
+        self.assertIn("first_rand.py:", self.finding(report, "lazy_loading")["site"])
+        eager = self.remedies(report)["eager_module_loading"]
+        self.assertEqual((eager["effect"], eager["saving_ns"]), ("moves", 0))
+
+    def test_first_backward(self):
+        report = self.explain("first_backward", 5, cause="autotuning")
+        top = report["findings"][0]
+        self.assertEqual(largest(top["parts"]), "jit")
+        self.assertIn("5x3x2048x2048", top["evidence"])
+        self.assertEqual(top["remedy"], "torch.backends.cudnn.benchmark = False")
+        self.assertTrue(any("backward" in search["shape"] for search in report["searches"]))
+        self.assertGreater(sum(search["timing_ns"] for search in report["searches"]), 500 * MS)
+        self.assertIn("search", self.advice(report)["memory_peak"])
+
+    def test_a_search_for_each_shape(self):
+        report = self.explain("densenet_shapes", 12, cause="autotuning")
+        self.assertEqual(self.finding(report, "autotuning", 0)["recurs"], "per_process")
+        late = self.finding(report, "autotuning", 4)
+        self.assertEqual((late["recurs"], late["steps"]), ("per_shape", [4, 8]))
+
+    def test_a_first_compile_that_only_imports(self):
+        report = self.explain("first_compile", 0, cause="import")
+        self.assertNotIn("jit", [finding["cause"] for finding in report["findings"]])
+
+    def test_compiles_after_a_reset_hit_the_cache(self):
+        report = self.explain("compile_reset", 5, cause="jit")
+        self.assertIn("fx_graph cache: 1 miss", self.finding(report, "jit", 0)["evidence"])
+        self.assertIn("fx_graph cache: 4 hits", self.finding(report, "jit", 1)["evidence"])
+
+    def test_eager_then_captured_then_replayed(self):
+        report = self.explain("batch_compiled", 30, cause="jit")
+        self.assertIn("graph_capture", report["steps"][1]["causes"])
+
+    def test_attention_for_a_new_length(self):
+        report = self.explain("attention", 8, slow=4, cause="library_setup")
+        spike = self.finding(report, "library_setup", 4)
+        self.assertEqual((spike["recurs"], largest(spike["parts"])), ("per_shape", "jit"))
+        self.assertIn("136", spike["evidence"])
+        self.assertIn("avoid_cudnn_attention", self.remedies(report))
+
+    def test_a_collection_is_no_cuda_cause(self):
+        report = self.explain("gc_pause", 10, slow=6, cause="host_stall")
+        self.assertEqual(report["focus_step"], 6)
+        self.assertFalse(CUDA_CAUSES & set(report["steps"][6]["causes"]))
+
+    def test_xla_searches_inside_its_compile(self):
+        report = self.explain("jax_conv", 6, cause="jit")
+        self.assertIn("autotuning", report["findings"][0]["parts"])
+        self.assertEqual({search["tuner"] for search in report["searches"]}, {"xla"})
+
+    def test_triton_compiles_inside_its_search(self):
+        report = self.explain("triton_autotune", 6, cause="autotuning")
+        self.assertEqual(largest(report["findings"][0]["parts"]), "jit")
+        self.assertEqual([search["candidates"] for search in report["searches"]], [6])
+
+    def test_cupy_only_compiles(self):
+        report = self.explain("cupy_expression", 6, cause="jit")
+        self.assertEqual((report["searches"], report["remedies"][0]["id"]), ([], "keep_cupy_cache"))
+
+    def test_a_slow_loader(self):
+        report = self.explain("slow_loader", 24, slow=12, cause="host_stall")
+        self.assertEqual(self.finding(report, "host_stall", 12)["recurs"], "every_step")
+
+    def test_a_loop_that_never_syncs(self):
+        report = self.explain("never_syncs", 20)
+        self.assertEqual(report["steady"]["bound"], "gpu")
+        self.assertIn("work_still_queued", self.advice(report))
+
+    def test_a_users_own_benchmark_is_no_search(self):
+        self.assertEqual(self.explain("event_benchmark", 10)["searches"], [])
+
+    def test_steps_are_counted_on_through_watch(self):
+        report = self.explain("resnet_training", 200)
+        self.assertEqual(report["steps"][-1]["detail"], "watch")
+        self.assertEqual(report["steady"]["bound"], "cpu")
+
+
+class Text(Case):
+    def test_the_answer_comes_first_and_fits_a_screen(self):
+        for trace in sorted(RECORDED.glob("*.db.gz")):
+            lines = self.coldspot("report", trace).stdout.splitlines()
+            self.assertRegex(lines[0], r"^(Step \d+ took|No step stands|No repeating|Rank \d)")
+            self.assertLess(len(lines), 50, trace.name)
+
+    def test_a_prefix_chooses_the_steps_or_is_refused(self):
+        trace = RECORDED / "conv_search.db.gz"
+        self.assertEqual(len(self.report(trace, "--step", "step 3")["steps"]), 1)
+        error = self.coldspot("report", trace, "--step", "epoch", status=2).stderr
+        self.assertIn('no NVTX range begins with "epoch"', error)
+
+    def test_a_format_1_trace_opens_whole(self):
+        trace = self.folder / "format1.db"
+        trace.write_bytes(gzip.decompress((RECORDED / "conv_search.db.gz").read_bytes()))
+        self.assertEqual(self.query(trace, "PRAGMA user_version"), [(1,)])
+        counts = "SELECT (SELECT count(*) FROM kernels), (SELECT count(*) FROM api_calls)"
+        summary = self.report(trace)["trace"]
+        self.assertEqual([(summary["kernels"], summary["api_calls"])], self.query(trace, counts))
+        self.assertTrue(summary["complete"])
