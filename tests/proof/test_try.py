@@ -20,6 +20,8 @@ class Try(Case):
 
     def try_(self, *arguments, status=0, **variables):
         env = {"PYTHONPATH": TESTS, "TMPDIR": self.scratch, "TRITON_CACHE_DIR": self.own_cache}
+        # A sanitized tracer is preloaded into a Python that is not.
+        env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
         result = self.coldspot("try", *arguments, env={**env, **variables}, status=status)
         self.assertEqual(list(self.scratch.iterdir()), [])
         self.assertEqual([path.read_text() for path in self.own_cache.iterdir()], ["the user's"])
