@@ -40,7 +40,7 @@ if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()
 
-install(FILES README.md DESTINATION share/doc/coldspot OPTIONAL)
+install(FILES README.md DESTINATION share/doc/coldspot)
 install(DIRECTORY docs DESTINATION share/doc/coldspot FILES_MATCHING PATTERN *.md PATTERN *.png)
 install(FILES docs/coldspot.1 DESTINATION share/man/man1)
 install(FILES docs/coldspot.bash DESTINATION share/bash-completion/completions RENAME coldspot)
