@@ -1,5 +1,6 @@
 /* The text report: one screen, the answer first. */
 #include "base/text.h"
+#include "causes/scene.h"
 #include "output/report.h"
 #include "output/report_ranks.h"
 
@@ -134,6 +135,21 @@ static void print_parts(FILE *out, const struct explanation *explanation, const 
     }
 }
 
+static char *gpu_evidence(const struct explanation *explanation, const struct step *step, int64_t gpu_ns)
+{
+    char *text = xasprintf("the GPU was busy for %s", text_duration(gpu_ns).text);
+    struct intervals blocked = {0};
+
+    process_span_times(explanation->process, SPAN_QUEUE_FULL, &blocked);
+    intervals_merge(&blocked);
+
+    int64_t blocked_ns = intervals_covered(&blocked, step->start_ns, step->end_ns);
+    if (blocked_ns)
+        text_append(&text, "; launches waited %s for room in a full command buffer", text_duration(blocked_ns).text);
+    vec_free(&blocked);
+    return text;
+}
+
 static char *plain_evidence(const struct explanation *explanation, const struct step *step,
                             enum cause cause)
 {
@@ -144,8 +160,8 @@ static char *plain_evidence(const struct explanation *explanation, const struct 
         return xstrdup("the profiler's own cost");
     if (cause == CAUSE_UNEXPLAINED)
         return explanation_unexplained_evidence(explanation, step);
-    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns && gpu_ns)
-        return xasprintf("the GPU was busy for %s", text_duration(gpu_ns).text);
+    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns && gpu_ns * 2 > step->causes[cause])
+        return gpu_evidence(explanation, step, gpu_ns);
     return xstrdup("");
 }
 

@@ -47,6 +47,10 @@ class RealReports(Case):
                 self.assertLessEqual(causes, {"unexplained", "work", "tracer"}, name)
                 self.assertEqual(process["remedies"], [], name)
 
+    def test_slow_launches_on_a_busy_gpu_are_a_full_command_buffer(self):
+        text = self.coldspot("report", next(FOLDER.glob("nsys_2gpu*"))).stdout
+        self.assertIn("command buffer", text.split("Note:")[0])
+
     def test_a_step_that_outlasts_the_recording_says_so(self):
         advice = self.explain("kineto_triton")["advice"]
         self.assertIn("step_not_recorded", [each["id"] for each in advice])
