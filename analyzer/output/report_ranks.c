@@ -86,7 +86,7 @@ static bool is_listed(const struct job *job, const struct rank *rank)
 void report_ranks_text(FILE *out, const struct job *job)
 {
     static const char *const headings[] = {"pid",    "start-up", "mostly", "step 0",
-                                           "steady", "waited", "records"};
+                                           "steady", "waited",   "records"};
     bool with_path = !job->aligned && job->timelines.count > 1;
     char *title = rank_title(job->slowest);
 

@@ -135,7 +135,8 @@ static void print_parts(FILE *out, const struct explanation *explanation, const 
     }
 }
 
-static char *gpu_evidence(const struct explanation *explanation, const struct step *step, int64_t gpu_ns)
+static char *gpu_evidence(const struct explanation *explanation, const struct step *step,
+                          int64_t gpu_ns)
 {
     char *text = xasprintf("the GPU was busy for %s", text_duration(gpu_ns).text);
     struct intervals blocked = {0};
@@ -145,7 +146,8 @@ static char *gpu_evidence(const struct explanation *explanation, const struct st
 
     int64_t blocked_ns = intervals_covered(&blocked, step->start_ns, step->end_ns);
     if (blocked_ns)
-        text_append(&text, "; launches waited %s for room in a full command buffer", text_duration(blocked_ns).text);
+        text_append(&text, "; launches waited %s for room in a full command buffer",
+                    text_duration(blocked_ns).text);
     vec_free(&blocked);
     return text;
 }
@@ -160,7 +162,8 @@ static char *plain_evidence(const struct explanation *explanation, const struct 
         return xstrdup("the profiler's own cost");
     if (cause == CAUSE_UNEXPLAINED)
         return explanation_unexplained_evidence(explanation, step);
-    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns && gpu_ns * 2 > step->causes[cause])
+    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns &&
+        gpu_ns * 2 > step->causes[cause])
         return gpu_evidence(explanation, step, gpu_ns);
     return xstrdup("");
 }

@@ -113,8 +113,10 @@ static int64_t split_by_launch_count(struct run *run, struct interval window)
     window.end_ns++;
     vec_for_starting (count, &process->launch_counts, &window) {
         /* A launch is either counted or recorded. */
-        size_t recorded = launch_calls_within(process, (struct interval){before.time_ns, count->time_ns});
-        struct launch_count now = {count->time_ns, before.launches + (int64_t)recorded + max64(count->launches - counted, 0)};
+        size_t recorded =
+            launch_calls_within(process, (struct interval){before.time_ns, count->time_ns});
+        struct launch_count now = {count->time_ns, before.launches + (int64_t)recorded +
+                                                       max64(count->launches - counted, 0)};
         counted = count->launches;
         for (; target <= now.launches && now.launches - before.launches < MOST_LAUNCHES_AT_ONCE;
              target += per_step) {
