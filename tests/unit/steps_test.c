@@ -117,6 +117,7 @@ static void syncs_carry_the_count_through_watch(void **state)
     check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|abcd.|abcd.|");
     check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|abcd.|a)bcd.|abcd.|abcd.|");
     check("|ab.cd.|ab.cd.|ab.cd.|ab.cd.|a(b.cd.|ab.cd.|ab.cd.|");
+    check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|.abcd.|abcd.|a.bcd.|abcd.|");
     check("(|abcd.|abcd.|abcd.|abcd.|abcd.|abcd.|");
 }
 

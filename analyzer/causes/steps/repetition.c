@@ -9,6 +9,8 @@
 /* Without any launch on record, a step is taken to hold at most this many syncs. */
 #define MOST_SYNCS_IN_A_STEP 8
 #define LONGEST_BURST 1000
+/* A watched step is faster than a fully traced one, but not by this much. */
+#define SHORTEST_STEP_PERCENT 40
 /* Counts are a millisecond apart, so a larger jump is damage. */
 #define MOST_LAUNCHES_AT_ONCE 100000
 
@@ -18,6 +20,7 @@ struct run {
     VEC(uint32_t) launches; /* each token's, as an index into the scene's */
     struct loop loop;
     size_t waits_per_step, launches_per_step;
+    int64_t shortest_step_ns; /* of those traced in full; 0 if there are none */
 };
 
 static const struct launch *launch_of(const struct run *run, size_t token)
@@ -147,7 +150,10 @@ static int64_t split_silence(struct run *run, struct interval window)
     if (!run->waits_per_step)
         return split_by_launch_count(run, window);
     vec_for_starting (wait, &run->landmarks.waits, &after) {
-        if (++waits % run->waits_per_step == 0) {
+        /* An occasional extra sync, such as for logging, must not count as a step. */
+        if (++waits >= run->waits_per_step &&
+            (wait->end_ns - edge) * 100 >= run->shortest_step_ns * SHORTEST_STEP_PERCENT) {
+            waits = 0;
             steps_add(run->landmarks.scene->explanation, edge, wait->end_ns, "");
             edge = wait->end_ns;
         }
@@ -164,6 +170,8 @@ static void learn_usual_step(struct run *run, const int64_t *times)
     for (size_t i = 1; i + 2 < run->loop.edges.count || i == 1; i++) {
         if (process_detail(process, times[i], times[i + 1]) != DETAIL_FULL)
             continue;
+        if (!waits.count || times[i + 1] - times[i] < run->shortest_step_ns)
+            run->shortest_step_ns = times[i + 1] - times[i];
         vec_push(&waits, waits_within(run, times[i], times[i + 1]));
         vec_push(&launches,
                  launch_calls_within(process, (struct interval){times[i], times[i + 1]}));
