@@ -19,15 +19,6 @@ enum {
 
 struct cupti_api cupti;
 
-long tuning(const char *name, long fallback)
-{
-    const char *all = env_get("COLDSPOT_TUNE");
-    const char *found = all ? strstr(all, name) : NULL;
-    if (!found)
-        return fallback;
-    return found[strlen(name)] == '=' ? strtol(found + strlen(name) + 1, NULL, 10) : 1;
-}
-
 /* From the driver's file name, since it cannot be called while it is starting. */
 static int read_driver_major(void)
 {
@@ -60,7 +51,6 @@ static const char *bind_functions(void *library)
     BIND(ActivityEnableDriverApi);
     BIND(ActivityEnableRuntimeApi);
     BIND(ActivityRegisterTimestampCallback);
-    BIND(Finalize);
     return NULL;
 }
 

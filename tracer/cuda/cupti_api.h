@@ -34,7 +34,6 @@ struct cupti_api {
     CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId, uint8_t);
     CUptiResult (*ActivityEnableRuntimeApi)(CUpti_CallbackId, uint8_t);
     CUptiResult (*ActivityRegisterTimestampCallback)(uint64_t (*)(void));
-    CUptiResult (*Finalize)(void);
 
     uint32_t version;
     int64_t clock_offset; /* add it to a record's time to get ours */
@@ -47,8 +46,5 @@ extern struct cupti_api cupti;
 bool cupti_bind(void);
 
 const char *cupti_result_text(CUptiResult result);
-
-/* A temporary switch for experiments: NAME or NAME=NUMBER in COLDSPOT_TUNE. */
-long tuning(const char *name, long fallback);
 
 #endif

@@ -109,8 +109,6 @@ static void release_cupti(void)
     promise_zeroed_buffers(0);
     cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT);
     session.lends_clock = false;
-    if (tuning("finalize", 0))
-        cupti.Finalize();
     spool_limit_reach(0);
     session.state = STOPPED;
 }
@@ -202,7 +200,7 @@ void session_step_aside(const char *function)
 static void choose_clock(void)
 {
     session.lends_clock = true;
-    if (cupti.ActivityRegisterTimestampCallback && !tuning("own_clock", 0) &&
+    if (cupti.ActivityRegisterTimestampCallback &&
         cupti.ActivityRegisterTimestampCallback(read_timestamp) == CUPTI_SUCCESS)
         return;
     uint64_t theirs = 0;
