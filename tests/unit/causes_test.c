@@ -287,6 +287,18 @@ static void uploads_and_syncs(struct run *run)
     }
 }
 
+static void copies_synchronously_and_idles(struct run *run)
+{
+    int64_t start_ns = run->now_ns;
+
+    run_call(run, "cudaMemcpy", 2 * MS);
+    writer_add_transfer(run->writer,
+                        &(struct transfer_row){run->stream, start_ns, run->now_ns, 1 << 24,
+                                               run->correlation, TRANSFER_DEVICE_TO_HOST,
+                                               MEMORY_DEVICE, MEMORY_PINNED});
+    run->now_ns += 3 * MS;
+}
+
 static void nothing(struct run *run)
 {
     (void)run;
@@ -302,6 +314,11 @@ static void advice_comes_only_when_it_matters(void **state)
     (void)state;
     for (size_t i = 0; i < ARRAY_LENGTH(ids); i++)
         assert_true(advises(bad, ids[i]) && !advises(good, ids[i]));
+    run_free(&wasteful);
+    bad = loop_with(&wasteful, copies_synchronously_and_idles, -1);
+    assert_true(advises(bad, "synchronous_copies") && !advises(good, "synchronous_copies"));
+    assert_true(advises(bad, "gpu_gap") && !advises(good, "gpu_gap"));
+    assert_false(advises(bad, "pageable_copies"));
     assert_int_equal(good->steady.bound, BOUND_GPU);
     assert_int_equal(good->findings.count, 0);
     run_free(&wasteful);
