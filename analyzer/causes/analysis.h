@@ -136,6 +136,13 @@ struct explanation {
     VEC(struct advice) advice;
 };
 
+/* `index` may be STEP_STARTUP. */
+static inline const struct step *explanation_step(const struct explanation *explanation,
+                                                  int64_t index)
+{
+    return index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[index];
+}
+
 struct analysis {
     const struct timeline *timeline;
     /* One for each process that used a GPU, or for the main process if none did. */

@@ -19,11 +19,6 @@ enum group {
     GROUP_NONE
 };
 
-static const struct step *step_at(const struct explanation *explanation, int64_t index)
-{
-    return index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[index];
-}
-
 static void collect_step(struct evidence *evidence, enum cause cause, const struct step *step)
 {
     const struct explanation *explanation = evidence->explanation;
@@ -69,7 +64,7 @@ static bool thread_is_new(const struct explanation *explanation, const struct se
     const struct thread *thread = segment->thread;
 
     return index > 0 && thread && thread->calls.count &&
-           thread->calls.items[0].start_ns >= step_at(explanation, index)->start_ns;
+           thread->calls.items[0].start_ns >= explanation_step(explanation, index)->start_ns;
 }
 
 static void explain(const struct explanation *explanation, struct finding *finding)
@@ -79,7 +74,7 @@ static void explain(const struct explanation *explanation, struct finding *findi
     int64_t inferred_ns = 0, waited_ns = 0;
 
     vec_for_each (index, &finding->steps)
-        collect_step(&evidence, finding->cause, step_at(explanation, *index));
+        collect_step(&evidence, finding->cause, explanation_step(explanation, *index));
     vec_for_each (segment, &evidence.segments) {
         if (segment->part != segment->cause)
             finding->parts[segment->part] += DURATION(segment);
@@ -112,7 +107,8 @@ static void add_step(const struct explanation *explanation, struct finding *find
 {
     int64_t ns = step->causes[finding->cause];
 
-    if (!finding->steps.count || ns > step_at(explanation, finding->step)->causes[finding->cause])
+    if (!finding->steps.count ||
+        ns > explanation_step(explanation, finding->step)->causes[finding->cause])
         finding->step = step->index;
     finding->ns += ns;
     vec_push(&finding->steps, step->index);

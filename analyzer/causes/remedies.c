@@ -28,8 +28,7 @@ static void reach_finding(const struct explanation *explanation, const struct re
                           const struct finding *finding, struct prescription *prescription)
 {
     vec_for_each (index, &finding->steps) {
-        const struct step *step =
-            *index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[*index];
+        const struct step *step = explanation_step(explanation, *index);
         /* What comes back every step must still be paid once. */
         if (finding->recurs == RECURS_EVERY_STEP && *index == 0)
             continue;

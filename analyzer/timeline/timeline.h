@@ -83,6 +83,11 @@ struct gpu_op {
     uint32_t graph;  /* 0 outside a CUDA graph */
 };
 
+static inline bool gpu_op_is_upload(const struct gpu_op *op)
+{
+    return !op->shape->is_kernel && op->shape->transfer == TRANSFER_HOST_TO_DEVICE;
+}
+
 struct memory_event {
     int64_t time_ns, bytes, address, pool_bytes, device; /* as in memory_records; no pool: -1 */
     int64_t device_total; /* device memory that the process holds after this event */

@@ -3,17 +3,12 @@
 
 #define SMALLEST_UPLOAD (INT64_C(1) << 20)
 
-static bool is_upload(const struct gpu_op *op)
-{
-    return !op->shape->is_kernel && op->shape->transfer == TRANSFER_HOST_TO_DEVICE && op->launch;
-}
-
 static int64_t uploaded_bytes(const struct scene *scene, const struct step *step)
 {
     int64_t bytes = 0;
 
     vec_for_starting (launch, &scene->launches, step)
-        if (is_upload(launch->op))
+        if (gpu_op_is_upload(launch->op) && launch->op->launch)
             bytes = min64(bytes + max64(launch->op->shape->bytes, 0), TIMELINE_LIMIT);
     return bytes;
 }
@@ -23,7 +18,8 @@ static void claim_uploads(const struct scene *scene, const struct thread *thread
 {
     vec_for_starting (launch, &scene->launches, step) {
         const struct gpu_op *op = launch->op;
-        if (!is_upload(op) || &scene->process->threads.items[op->thread] != thread)
+        if (!gpu_op_is_upload(op) || !op->launch ||
+            &scene->process->threads.items[op->thread] != thread)
             continue;
         /* The sync that follows belongs to the copy; waiting behind kernels does not. */
         struct claim upload = CLAIM(op->launch, "uploads to the GPU", CAUSE_IO, RANK_LIBRARY);

@@ -7,9 +7,12 @@
 /* Syncs this close together, as in loss.item() and then synchronize(), close the same step. */
 #define ADJACENT_WAITS (200 * MICROSECONDS)
 
-static bool is_upload(const struct gpu_op *op)
+static bool call_uploads(const struct scene *scene, const struct call *call)
 {
-    return op && !op->shape->is_kernel && op->shape->transfer == TRANSFER_HOST_TO_DEVICE;
+    const struct gpu_op *op =
+        call && !call_kind_is_launch(call->kind) ? scene_op_of(scene, call) : NULL;
+
+    return op && gpu_op_is_upload(op);
 }
 
 static void add_waits(struct landmarks *landmarks, const struct thread *thread)
@@ -23,9 +26,7 @@ static void add_waits(struct landmarks *landmarks, const struct thread *thread)
             continue;
         if (!intervals_contain(&landmarks->one_offs, call->start_ns))
             vec_push(&landmarks->waits,
-                     (struct wait){call->end_ns,
-                                   submitted && !call_kind_is_launch(submitted->kind) &&
-                                       is_upload(scene_op_of(landmarks->scene, submitted))});
+                     (struct wait){call->end_ns, call_uploads(landmarks->scene, submitted)});
         submitted = NULL;
     }
 }
