@@ -2,12 +2,13 @@
 
 #include <utility>
 
-/* Not inlined, which keeps the thousand kernels quick to compile. */
+/* Unrolled, so that the kernels have some size to load; not inlined, so that they compile quickly.
+ */
 static __device__ __noinline__ void sum_elements(const float *elements, float *result)
 {
     float sum = 0;
 
-#pragma unroll 1
+#pragma unroll 32
     for (int i = blockIdx.x * BLOCK_THREADS + threadIdx.x; i < BAND_ELEMENTS;
          i += gridDim.x * BLOCK_THREADS)
         sum += elements[i];

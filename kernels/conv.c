@@ -54,15 +54,22 @@ size_t conv_y_elements(const struct conv_shape *shape)
 static float *tensor_random(size_t elements)
 {
     static uint32_t state = 1;
-    float *host = workload_allocate(elements, sizeof(float));
+    size_t filled = elements < CONV_INPUT_PERIOD ? elements : CONV_INPUT_PERIOD;
+    float *host = workload_allocate(filled, sizeof(float));
     float *device = runtime_allocate(elements * sizeof(float));
 
-    for (size_t i = 0; i < elements; i++) {
+    for (size_t i = 0; i < filled; i++) {
         state = state * 1664525 + 1013904223;
         host[i] = (float)(state >> 8) / (1 << 23) - 1;
     }
-    RUNTIME_CHECK(cudaMemcpy(device, host, elements * sizeof(float), cudaMemcpyHostToDevice));
+    RUNTIME_CHECK(cudaMemcpy(device, host, filled * sizeof(float), cudaMemcpyHostToDevice));
     free(host);
+    for (; filled < elements; filled *= 2) {
+        size_t more = elements - filled < filled ? elements - filled : filled;
+
+        RUNTIME_CHECK(
+            cudaMemcpy(device + filled, device, more * sizeof(float), cudaMemcpyDeviceToDevice));
+    }
     return device;
 }
 

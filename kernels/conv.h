@@ -7,6 +7,12 @@
 
 #define CUDNN_CHECK(call) conv_check_status((call), #call)
 
+/* An input tensor repeats this many random numbers, so that making and checking it is quick. The
+ * number is prime, so no two rows or planes nearby are alike. */
+enum {
+    CONV_INPUT_PERIOD = 65521
+};
+
 enum conv_pass {
     PASS_FORWARD,
     PASS_BACKWARD_DATA,

@@ -21,7 +21,8 @@ struct index {
 };
 
 struct tensor {
-    float *elements;
+    const float *device;
+    float *period; /* of an input, all its values */
     size_t count;
     int channels;
     int side;
@@ -34,20 +35,22 @@ struct sum {
 
 static struct tensor tensor_download(const float *device, size_t count, int channels, int side)
 {
-    float *elements = workload_allocate(count, sizeof(float));
+    size_t length = count < CONV_INPUT_PERIOD ? count : CONV_INPUT_PERIOD;
+    float *period = workload_allocate(length, sizeof(float));
 
-    RUNTIME_CHECK(cudaMemcpy(elements, device, count * sizeof(float), cudaMemcpyDeviceToHost));
-    return (struct tensor){elements, count, channels, side};
+    RUNTIME_CHECK(cudaMemcpy(period, device, length * sizeof(float), cudaMemcpyDeviceToHost));
+    return (struct tensor){device, period, count, channels, side};
 }
 
-/* The padding around an image is zero. */
+/* An input's value. The padding around an image is zero. */
 static double tensor_at(const struct tensor *tensor, int outer, int channel, int row, int column)
 {
     size_t plane = (size_t)outer * tensor->channels + channel;
 
     if (row < 0 || row >= tensor->side || column < 0 || column >= tensor->side)
         return 0;
-    return tensor->elements[(plane * tensor->side + row) * tensor->side + column];
+    return tensor
+        ->period[((plane * tensor->side + row) * tensor->side + column) % CONV_INPUT_PERIOD];
 }
 
 static struct index tensor_index(const struct tensor *tensor, size_t offset)
@@ -124,6 +127,7 @@ void conv_check_result(const struct conv_problem *problem)
         size_t offset = (result->count - 1) * sample / (SAMPLES - 1);
         struct index at = tensor_index(result, offset);
         struct sum expected;
+        float found;
 
         if (problem->pass == PASS_FORWARD)
             expected = forward_at(&x, &w, at);
@@ -131,14 +135,15 @@ void conv_check_result(const struct conv_problem *problem)
             expected = backward_data_at(&y, &w, at);
         else
             expected = backward_filter_at(&x, &y, shape, at);
-        double found = result->elements[offset];
+        RUNTIME_CHECK(
+            cudaMemcpy(&found, result->device + offset, sizeof(found), cudaMemcpyDeviceToHost));
         bool close = fabs(found - expected.value) <= TOLERANCE * sqrt(expected.squares);
         if (!close)
             workload_fail("wrong result: %s with %d channels gives %g at element %zu, not %g",
                           pass_names[problem->pass], shape->in_channels, found, offset,
                           expected.value);
     }
-    free(x.elements);
-    free(w.elements);
-    free(y.elements);
+    free(x.period);
+    free(w.period);
+    free(y.period);
 }
