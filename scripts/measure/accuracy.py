@@ -61,7 +61,7 @@ def measure(
         cold = needing_warm_up([program for program, _ in runs])
         scheduler.run(
             [
-                Job(f"warm up {program.name}", program.alone, partial(machine.warm_up, program))
+                Job(f"warm up {program.name}", program.fills_gpu, partial(machine.warm_up, program))
                 for program in cold
                 if program not in warmed
             ]

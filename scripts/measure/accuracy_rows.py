@@ -59,7 +59,7 @@ CURAND_CONTEXT = CURAND.plus("--early-context")
 CURAND_MEMORY = CURAND.plus("--early-memory")
 CONV = workload("conv")
 CONV_PLANS = CONV.plus("--backend")
-CONV_SHAPES = CONV_PLANS.plus("--changing-shapes")
+CONV_SHAPES = CONV_PLANS.plus("--changing-shapes", "--steps", "3")
 ALLOC = workload("alloc")
 POOL = ALLOC.plus("--async")
 JIT = workload("jit")
@@ -102,7 +102,7 @@ WORKLOAD_ROWS = [
 ]
 
 RAND = example("first_rand.py", alone=True)
-BACKWARD = example("first_backward.py", alone=True)
+BACKWARD = Program(("first_backward.py",), alone=True, fills_gpu=True)
 DENSENET = example("densenet_inference.py")
 DENSENET_SHAPES = DENSENET.plus("--changing-shapes")
 RESET = example("compile_reset.py")

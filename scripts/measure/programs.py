@@ -34,7 +34,8 @@ class Program:
     words: tuple[str, ...]  # a workload's name or a file in examples/, then its arguments
     filled: tuple[str, ...] = ()  # the caches that an earlier run filled; the rest are empty
     env: tuple[tuple[str, str], ...] = ()
-    alone: bool = False  # needs the GPU, its memory or the driver's locks to itself
+    alone: bool = False  # its times hold only with the GPU and the driver's locks to itself
+    fills_gpu: bool = False  # leaves no memory for others, so even its warm-up runs alone
 
     @property
     def name(self) -> str:
