@@ -65,5 +65,5 @@ if(BUILD_TESTING AND CUPTI_INCLUDE_DIR AND CUPTI_LIBRARY)
   add_library(bare-cupti MODULE bare_cupti.c)
   target_include_directories(bare-cupti SYSTEM PRIVATE
                              ${CUPTI_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(bare-cupti PRIVATE ${CUPTI_LIBRARY})
+  target_link_libraries(bare-cupti PRIVATE ${CUPTI_LIBRARY} pthread)
 endif()

@@ -1,8 +1,11 @@
 /* The least that tracing kernels can cost: a CUPTI client that throws its records away.
- * scripts/benchmark names it in CUDA_INJECTION64_PATH, to tell CUPTI's cost from the tracer's. */
+ * scripts/benchmark names it in CUDA_INJECTION64_PATH, to tell CUPTI's cost from the tracer's.
+ * With BARE_CUPTI_STOP set it stops after a second: the least that `auto` can cost. */
 #include <cupti.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     BUFFER_BYTES = 1 << 20
@@ -25,13 +28,27 @@ static void buffer_discard(CUcontext context, uint32_t stream, uint8_t *buffer, 
     free(buffer);
 }
 
+static void *stop_soon(void *unused)
+{
+    sleep(1);
+    if (cuptiActivityEnableRuntimeApi(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, 0) ==
+            CUPTI_SUCCESS &&
+        cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS)
+        fputs("bare-cupti: stopped\n", stderr);
+    return unused;
+}
+
 int InitializeInjection(void)
 {
+    pthread_t stopper;
+
     if (cuptiActivityRegisterCallbacks(buffer_give, buffer_discard) != CUPTI_SUCCESS ||
         cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) != CUPTI_SUCCESS ||
         cuptiActivityEnableRuntimeApi(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, 1) !=
             CUPTI_SUCCESS)
         return 0;
     fputs("bare-cupti: recording\n", stderr);
+    if (getenv("BARE_CUPTI_STOP") && pthread_create(&stopper, NULL, stop_soon, NULL) == 0)
+        pthread_detach(stopper);
     return 1;
 }

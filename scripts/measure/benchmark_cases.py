@@ -19,6 +19,7 @@ FULL = "coldspot-full"
 NSYS = "nsys"
 TORCH = "torch.profiler"
 BARE = "bare-cupti"  # collects kernels and launches and throws them away: the floor for FULL
+STOPPED = "bare-cupti-stopped"  # the same for a second, then nothing: the floor for `auto`
 MILLION = "1000000"
 TEN_MILLION = "10000000"
 LONG_LAUNCHES = 500_000
@@ -56,6 +57,7 @@ class Bench:
             COLDSPOT: [*coldspot, "--", *command],
             FULL: [*coldspot, "--detail", "full", "--", *command],
             BARE: ["env", f"CUDA_INJECTION64_PATH={bare}", *command],
+            STOPPED: ["env", f"CUDA_INJECTION64_PATH={bare}", "BARE_CUPTI_STOP=1", *command],
             NSYS: [str(self.nsys), "profile", "-t", "cuda,nvtx", "-o", folder / "trace", *command],
             TORCH: [sys.executable, "-c", UNDER_TORCH_PROFILER, *command[1:]],
         }
@@ -95,6 +97,8 @@ def measure_steps(bench: Bench, case: Case, run: Run, folder: Path) -> None:
         run.figures["kernels"] = count_kernels(folder / "trace.db")
     if run.figures.get("kernels") == 0 or (run.tool == BARE and "bare-cupti" not in run.stderr):
         run.failure = run.failure or "no kernel was recorded"
+    if run.tool == STOPPED and "bare-cupti: stopped" not in run.stderr:
+        run.failure = run.failure or "the bare client never stopped"
 
 
 def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None:
@@ -140,13 +144,13 @@ RESNET = Case(
     "resnet",
     (UNTRACED, COLDSPOT, FULL, NSYS, TORCH),
     measure_steps,
-    warm_program("resnet_training.py", "--steps", "200"),
+    warm_program("resnet_training.py", "--steps", "300"),
 )
 LAUNCH = Case(
     "launch",
-    (UNTRACED, COLDSPOT, FULL, BARE, NSYS),
+    (UNTRACED, COLDSPOT, FULL, BARE, STOPPED, NSYS),
     measure_steps,
-    warm_program("launch", "--steps", "200"),
+    warm_program("launch", "--steps", "500"),
 )
 LONG = Case(
     "long",

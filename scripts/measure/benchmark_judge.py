@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from measure import benchmark_cases as cases
-from measure.benchmark_cases import BARE, FULL, NSYS, TORCH, Case
+from measure.benchmark_cases import BARE, FULL, NSYS, STOPPED, TORCH, Case
 from measure.intervals import Estimate, mean_estimate, ratio_estimate
 from measure.results import COLDSPOT, UNTRACED, Results, Run
 
@@ -16,8 +16,9 @@ HEADINGS = ["Measure", "Target", "Runs", "coldspot", "Others", "Verdict"]
 
 
 def steady_step(run: Run) -> float:
-    """A mean, since a median would hide a cost that comes only now and then."""
-    return fmean(run.steps_ms[len(run.steps_ms) // 4 :])
+    """Of the second half, by when `auto` has settled. A mean, since a median would hide a cost that
+    comes only now and then."""
+    return fmean(run.steps_ms[len(run.steps_ms) // 2 :])
 
 
 def first_step(run: Run) -> float:
@@ -78,7 +79,7 @@ PROFILERS = (NSYS, TORCH)
 WALL = figure("wall")
 MEASURES = [
     Measure("Steady step, ResNet-18", cases.RESNET, steady_step, 1.03, others=PROFILERS),
-    Measure("Steady step, `launch`", cases.LAUNCH, steady_step, 1.03, others=(NSYS,)),
+    Measure("Steady step, `launch`", cases.LAUNCH, steady_step, 1.03, others=(NSYS, STOPPED)),
     Measure("Steady step at `full`, ResNet-18", cases.RESNET, steady_step, 1.2, tool=FULL),
     Measure(
         "Launch cost at `full`, against nsys",
