@@ -173,6 +173,61 @@ static void ranges_named_like_steps_win_over_others(void **state)
     assert_steps(&run, &edges, "ranges");
 }
 
+static void marked_steps_stand_whatever_follows(void **state)
+{
+    struct run run;
+    times edges = {0};
+
+    (void)state;
+    run_begin(&run);
+    for (int step = 0; step < 3; step++) {
+        int64_t start_ns = run.now_ns;
+        vec_push(&edges, start_ns);
+        run_letters(&run, "abc.");
+        run_enclose(&run, start_ns, SPAN_NVTX, "step");
+    }
+    vec_push(&edges, run.now_ns);
+    for (int batch = 0; batch < 100; batch++)
+        run_letters(&run, "^xy.");
+    assert_steps(&run, &edges, "an evaluation afterwards");
+}
+
+static void on_line(struct run *run, int64_t start_ns, enum span_kind kind, const char *site)
+{
+    writer_add_span(run->writer, &(struct span_row){run->thread, start_ns, run->now_ns,
+                                                    .kind = kind, .name = "f", .site = site});
+}
+
+/* After its compile, step 0 sets up and then launches. One of those lines could not be read. */
+static void check_with_unread_line(int unread)
+{
+    static const char *const stages[] = {"", "xy.", "abcd."};
+    struct run run;
+    times edges = {0};
+
+    run_begin(&run);
+    run_letters(&run, "u.");
+    on_line(&run, 0, SPAN_PYTHON_LINE, "train.py:1");
+    vec_push(&edges, run.now_ns);
+    for (int stage = 0; stage < 3; stage++) {
+        int64_t start_ns = run.now_ns;
+        run.now_ns += stage ? MILLISECONDS : SECONDS;
+        run_letters(&run, stages[stage]);
+        if (stage == 0)
+            on_line(&run, start_ns, SPAN_COMPILE, "train.py:9");
+        on_line(&run, start_ns, SPAN_PYTHON_LINE, stage == unread ? "" : "train.py:9");
+    }
+    play(&run, "|abcd.|abcd.|abcd.|", &edges);
+    assert_steps(&run, &edges, "an unread line");
+}
+
+static void an_unread_python_line_does_not_cut_off_the_compile(void **state)
+{
+    (void)state;
+    check_with_unread_line(1);
+    check_with_unread_line(2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +243,8 @@ int main(void)
         cmocka_unit_test(launch_counts_carry_it_without_syncs),
         cmocka_unit_test(a_compile_belongs_to_the_step_that_needed_it),
         cmocka_unit_test(ranges_named_like_steps_win_over_others),
+        cmocka_unit_test(marked_steps_stand_whatever_follows),
+        cmocka_unit_test(an_unread_python_line_does_not_cut_off_the_compile),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

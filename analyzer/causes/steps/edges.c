@@ -123,12 +123,24 @@ static bool is_start_up(const struct landmarks *landmarks, const struct span *sp
            span->kind == SPAN_CONTEXT_INIT;
 }
 
+/* The user's line at that time. A stack that changed while it was read has none, so the one before
+ * stands in. Returns NULL if there is none at all. */
+static const struct span *line_at(const struct thread *thread, int64_t time_ns)
+{
+    for (size_t i = vec_first_from(&thread->spans, time_ns + 1); i-- > 0;) {
+        const struct span *span = &thread->spans.items[i];
+        if (span->kind == SPAN_PYTHON_LINE && *span->site)
+            return span;
+    }
+    return NULL;
+}
+
 /* Goes back from the first launch while Python is on its line, or on lines that later steps run. */
 static int64_t entry_into_loop(const struct landmarks *landmarks, struct interval before,
                                struct interval later)
 {
     const struct thread *driver = landmarks->scene->explanation->driver;
-    const struct span *line = thread_span_at(driver, SPAN_PYTHON_LINE, before.end_ns);
+    const struct span *line = line_at(driver, before.end_ns);
     struct intern in_loop = {0};
     int64_t entry_ns = before.start_ns;
 
@@ -158,13 +170,12 @@ static int64_t compile_on_same_line(const struct landmarks *landmarks, int64_t e
                                     int64_t first_launch_ns)
 {
     const struct thread *driver = landmarks->scene->explanation->driver;
-    const struct span *line = thread_span_at(driver, SPAN_PYTHON_LINE, first_launch_ns),
-                      *compile = NULL;
+    const struct span *line = line_at(driver, first_launch_ns), *compile = NULL;
     size_t i = vec_first_from(&driver->spans, edge);
 
-    while (line && *line->site && !compile && i-- > 0) {
+    while (line && !compile && i-- > 0) {
         const struct span *span = &driver->spans.items[i];
-        if (span->kind == SPAN_PYTHON_LINE && span->site != line->site &&
+        if (span->kind == SPAN_PYTHON_LINE && *span->site && span->site != line->site &&
             !intervals_contain(&landmarks->one_offs, span->start_ns))
             break;
         if (span->kind == SPAN_COMPILE && span->site == line->site)

@@ -18,6 +18,7 @@ struct family {
     VEC(struct range) ranges;
     bool named;   /* it calls itself a step */
     double share; /* of the launches from its first range on */
+    bool is_loop; /* its ranges repeat, and hold most of what was launched while they did */
 };
 
 static bool word_in(const char *word, size_t length, const char *const *words, size_t count)
@@ -82,14 +83,21 @@ static void measure_share(const struct scene *scene, struct family *family)
     family->share = first < scene->launches.count
                         ? (double)inside / (double)(scene->launches.count - first)
                         : 0;
+
+    size_t end = vec_first_from(&scene->launches, vec_last(&family->ranges)->end_ns);
+    family->is_loop = family->ranges.count > 1 && inside * 2 > end - first &&
+                      intervals_covered(&scene->kernels_busy, family->ranges.items[0].start_ns,
+                                        vec_last(&family->ranges)->end_ns);
 }
 
 static bool is_plausible(const struct scene *scene, const struct family *family)
 {
     const struct range *first = family->ranges.items;
 
+    /* Whatever follows the marked steps, such as a long evaluation, does not unmake them. */
     if (family->named)
-        return family->share > 0.2 || !scene->launches.count || scene->process->stretches.count > 1;
+        return family->is_loop || family->share > 0.2 || !scene->launches.count ||
+               scene->process->stretches.count > 1;
     /* A range around the last few launches has a large share of them too. */
     size_t before = vec_first_from(&scene->launches, first->start_ns);
     bool two_passes = family->ranges.count == 2 && strcasestr(first->span->name, "warm");

@@ -26,6 +26,11 @@ static void measure(const struct scene *scene, struct step *step)
         step->queued_ns = max64(step->queued_ns, launch->op->end_ns - step->end_ns);
         intervals_add(&own, launch->op->start_ns, launch->op->end_ns);
     }
+    /* A wait that polls, as JAX's does, has no record. Only a launch shows that there was none. */
+    size_t next = vec_first_from(&scene->launches, step->end_ns);
+    if (!*step->name && (next == scene->launches.count ||
+                         scene->launches.items[next].time_ns >= step->end_ns + step->queued_ns))
+        step->queued_ns = 0;
     /* The work that it launched, even if that ran after it had ended. */
     intervals_merge(&own);
     step->gpu_busy_ns = intervals_covered(&own, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
