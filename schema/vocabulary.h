@@ -2,6 +2,10 @@
 #ifndef COLDSPOT_SCHEMA_VOCABULARY_H
 #define COLDSPOT_SCHEMA_VOCABULARY_H
 
+#define JIT_NAME_LOOKUP "cache load"
+#define JIT_NAME_STORE "cache store"
+#define JIT_NAME_COMPILE "compile"
+
 /*
  * What a span's name, detail, outcome and value hold, by kind. Any span may have a site: the
  * user's own "file:line".
@@ -13,7 +17,8 @@
  * context_init   Creating a context. value: the device.
  * module_load    CUPTI's record of loading a module. value: its bytes, if known.
  * function_load  CUPTI's record of lazily loading one kernel. name: the kernel, if known.
- * ptx_jit        The driver compiling PTX, or looking it up. outcome: hit or miss. value: bytes.
+ * ptx_jit        The driver compiling PTX, or it or NVRTC using its cache. name: a JIT_NAME_ above.
+ *                outcome: hit or miss, except for a store. value: bytes.
  * queue_full     A launch waiting for room in the command buffer.
  * tracer         The profiler's own cost on this thread. name: what it was doing.
  * library_setup  A cuDNN, cuBLAS, cuRAND or NCCL call that only prepares. name: the function.
@@ -29,12 +34,13 @@
  * compile_note   A fact about the compile around it; no duration. name: a cache ("fx_graph",
  *                "aot_autograd", "triton", "jax", "cupy") with outcome hit or miss, or "recompile"
  *                with the reason in detail.
- * search         A declared autotuning search. name: cudnn, triton or inductor. detail: the
- * problem. outcome: "hit" if cached results answered it. candidate      One candidate in a search.
- * name: its configuration. value: its measured time, ns. data_wait      Waiting for a data loader.
- * value: its number of workers, or -1 if unknown. python_line    Where a Python thread was. name:
- * the innermost function. site: the user's line. operator       A framework operator, from an
- * imported trace. detail: its shapes.
+ * search         A declared autotuning search. name: cudnn, triton or inductor.
+ *                detail: the problem. outcome: "hit" if cached results answered it.
+ * candidate      One candidate in a search. name: its configuration. value: its measured time, ns.
+ * data_wait      Waiting for a data loader. value: its number of workers, or -1 if unknown.
+ * python_line    Where a Python thread was. name: the innermost function. site: the user's line,
+ *                or none if the stack changed while it was read.
+ * operator       A framework operator, from an imported trace. detail: its shapes.
  */
 #define SPAN_KINDS(X)                      \
     X(SPAN_NVTX, "nvtx")                   \

@@ -54,11 +54,12 @@ static void advise_on_bound(struct explanation *explanation, const struct step *
                             : torch ? "fewer launches (torch.compile, CUDA graphs)"
                                     : "fewer launches (CUDA graphs, fused kernels)";
         advise(explanation, "cpu_bound",
-               xasprintf("A faster GPU would not help: a step's %s kernel%s run%s for %s each, and "
+               xasprintf("A faster GPU would not help: a step's %s kernel%s run%s for %s%s, and "
                          "the GPU waits for the host. Try a larger batch, or %s.",
                          text_count(steady->kernels).text, text_plural(steady->kernels),
                          steady->kernels == 1 ? "s" : "",
-                         text_duration(steady->gpu_busy_ns / steady->kernels).text, fewer));
+                         text_duration(steady->gpu_busy_ns / steady->kernels).text,
+                         steady->kernels == 1 ? "" : " each", fewer));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "causes/conclude.h"
 #include "causes/critical_path.h"
+#include "causes/driver_cache.h"
 #include "causes/ranks.h"
 #include "causes/searches/searches.h"
 #include "causes/steps/steps.h"
@@ -61,6 +62,7 @@ static void explain(struct explanation *explanation, const char *step_prefix)
 
     explanation->driver = choose_driver(explanation->process);
     scene_init(&scene, explanation);
+    driver_cache_find_misses(explanation);
     searches_find(&scene);
     steps_find(&scene, step_prefix);
     critical_path_follow(&scene);
@@ -147,6 +149,7 @@ void analysis_free(struct analysis *analysis)
         vec_free(&explanation->searches);
         vec_free(&explanation->steps);
         vec_free(&explanation->segments);
+        vec_free(&explanation->driver_cache_misses);
     }
     vec_free(&analysis->processes);
     job_free(analysis->job);

@@ -130,9 +130,10 @@ struct explanation {
     struct steady steady;
     struct segments segments; /* sorted and disjoint; they tile start-up and every step */
     VEC(struct search) searches;
-    struct findings findings;         /* in steps, largest first; start-up's if no steps */
-    struct findings startup_findings; /* largest first */
-    VEC(struct remedy) remedies;      /* best first */
+    struct intervals driver_cache_misses; /* compiling that the driver's cache could skip */
+    struct findings findings;             /* in steps, largest first; start-up's if no steps */
+    struct findings startup_findings;     /* largest first */
+    VEC(struct remedy) remedies;          /* best first */
     VEC(struct advice) advice;
 };
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "causes/critical_path.h"
 #include "causes/detectors/detector.h"
+#include "causes/driver_cache.h"
 
 #include <string.h>
 
@@ -63,12 +64,15 @@ static bool driver_cache_is_off(const struct explanation *explanation)
 
 static double driver_compiles(const struct explanation *explanation, const struct segment *segment)
 {
-    /* With a filled cache, NVRTC's time may be its look-ups, which no cache saves. */
-    bool filled = is(process_property(explanation->process, PROPERTY_CACHE, "cuda"), "filled");
-
-    if (!segment_is_driver_compile(segment) || is(segment->label, "cupy"))
+    if (is(segment->label, "cupy"))
         return 0;
-    return !filled || !is(segment->part_label, "NVRTC");
+    return (double)driver_cache_would_save(explanation, segment) / (double)DURATION(segment);
+}
+
+/* XLA makes its own PTX, so there is nothing for its user to build. */
+static bool brings_its_kernels(const struct explanation *explanation)
+{
+    return !process_property(explanation->process, PROPERTY_VERSION, "jax");
 }
 
 static double ptx_compiles(const struct explanation *explanation, const struct segment *segment)
@@ -95,16 +99,23 @@ static double triton_compiles(const struct explanation *explanation, const struc
            !span_around(segment, SPAN_COMPILE, "torch.compile");
 }
 
+/* What a compile loads, allocates and sets up is paid after a hit too, by the first run. */
+static bool only_compiles(const struct segment *segment)
+{
+    return segment->part != CAUSE_LAZY_LOADING && segment->part != CAUSE_ALLOCATION &&
+           segment->part != CAUSE_LIBRARY_SETUP;
+}
+
 static double xla_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return in_missed_compile(segment, "xla") && segment->part != CAUSE_LAZY_LOADING;
+    return in_missed_compile(segment, "xla") && only_compiles(segment);
 }
 
 static double cupy_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return in_missed_compile(segment, "cupy") && segment->part != CAUSE_LAZY_LOADING;
+    return in_missed_compile(segment, "cupy") && only_compiles(segment);
 }
 
 /* An untuned run still loads the libraries, and builds and loads one candidate of each search. */
@@ -248,6 +259,12 @@ static double loads(const struct explanation *explanation, const struct segment 
     return segment->part == CAUSE_LAZY_LOADING;
 }
 
+/* A new context takes in every module there is, with no record of that. */
+static double eager_loads(const struct explanation *explanation, const struct segment *segment)
+{
+    return loads(explanation, segment) || segment->cause == CAUSE_CONTEXT_INIT;
+}
+
 static double one_time_costs(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
@@ -260,7 +277,7 @@ const struct remedy_rule remedy_rules[] = {
     {"enable_cuda_cache", REMEDY_REMOVES, ANYWHERE, driver_cache_is_off, driver_compiles,
      "Unset CUDA_CACHE_DISABLE, and keep CUDA_CACHE_PATH on a persistent volume", NULL,
      "from the second run on"},
-    {"build_for_this_gpu", REMEDY_REMOVES, ANYWHERE, NULL, ptx_compiles,
+    {"build_for_this_gpu", REMEDY_REMOVES, ANYWHERE, brings_its_kernels, ptx_compiles,
      "Build the kernels for this GPU (nvcc -arch=native) rather than shipping only PTX", NULL,
      NULL},
     {"keep_inductor_cache", REMEDY_REMOVES, ANYWHERE, NULL, inductor_compiles,
@@ -305,7 +322,7 @@ const struct remedy_rule remedy_rules[] = {
      "at most, if the workers then keep up"},
     {"reuse_graph", REMEDY_REMOVES, IN_EVERY_STEP, NULL, captures,
      "Capture the CUDA graph once and replay it", NULL, NULL},
-    {"lazy_module_loading", REMEDY_REMOVES, IN_STARTUP, loads_eagerly, loads,
+    {"lazy_module_loading", REMEDY_REMOVES, IN_STARTUP, loads_eagerly, eager_loads,
      "Unset CUDA_MODULE_LOADING=EAGER", NULL, "at most: kernels then load at their first use"},
     {"warm_up", REMEDY_MOVES, IN_WARM_UP, NULL, one_time_costs,
      "Run one step on dummy input before timing or serving", NULL, NULL},

@@ -194,12 +194,12 @@ static void print_ledger(FILE *out, const struct explanation *explanation, const
 /* "(import 3.6 s, driver_init 0.2 s)" */
 static void append_causes(char **text, const struct step *step, int most)
 {
-    int64_t causes[CAUSE_COUNT], ns;
+    /* Seconds of imports must not hide the driver and the context. */
+    int64_t causes[CAUSE_COUNT], ns, least_ns = min64(DURATION(step) / 100, 10 * MILLISECONDS);
     int shown = 0;
 
     memcpy(causes, step->causes, sizeof(causes));
-    for (int cause; shown < most && (cause = take_largest(causes, DURATION(step) / 100, &ns)) >= 0;
-         shown++)
+    for (int cause; shown < most && (cause = take_largest(causes, least_ns, &ns)) >= 0; shown++)
         text_append(text, "%s%s %s", shown ? ", " : " (", cause_names[cause],
                     text_duration(ns).text);
     text_append(text, "%s", shown ? ")" : "");
@@ -239,7 +239,10 @@ static char *other_slow_steps(const struct explanation *explanation, const struc
         text_append(&text, "%sstep %s, %s",
                     text ? "; " : "Also slow: ", text_count(step->index).text,
                     text_duration(DURATION(step)).text);
-        append_causes(&text, step, 1);
+        struct step excess = *step;
+        for (int cause = 0; cause < CAUSE_COUNT; cause++)
+            excess.causes[cause] -= explanation->steady.causes[cause];
+        append_causes(&text, &excess, 1);
     }
     if (count > MOST_STEPS_LISTED)
         text_append(&text, "; and %s more", text_count(count - MOST_STEPS_LISTED).text);

@@ -41,7 +41,8 @@ static void count_thread(struct tally *tally, const struct thread *thread)
     vec_for_each (span, &thread->spans) {
         if (span->kind == SPAN_MODULE_LOAD || span->kind == SPAN_FUNCTION_LOAD)
             count(tally, span->start_ns, COLD_LOAD, BY_SPAN, span->site);
-        else if (span->kind == SPAN_COMPILE || span->kind == SPAN_PTX_JIT)
+        else if (span->kind == SPAN_COMPILE ||
+                 (span->kind == SPAN_PTX_JIT && strcmp(span->name, JIT_NAME_STORE) != 0))
             count(tally, span->start_ns, COLD_COMPILE, BY_SPAN, span->site);
         else if (span->kind == SPAN_SEARCH)
             count(tally, span->start_ns, COLD_SEARCH, BY_SPAN, span->site);

@@ -63,7 +63,7 @@ static void time_goes_by_what_happened_not_by_the_name(void **state)
     (void)state;
     assert_charged(malloc_that_creates_the_context, CAUSE_CONTEXT_INIT, 120 * MS);
     assert_charged(malloc_that_creates_the_context, CAUSE_ALLOCATION, MS);
-    assert_charged(launch_that_loads, CAUSE_LAZY_LOADING, 8 * MS);
+    assert_charged(launch_that_loads, CAUSE_LAZY_LOADING, 8 * MS - LAUNCH_NS);
     assert_charged(free_that_waits_for_the_gpu, CAUSE_ALLOCATION, MS);
     assert_charged(free_that_waits_for_the_gpu, CAUSE_UNEXPLAINED, 0);
 }

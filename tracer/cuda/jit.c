@@ -6,6 +6,7 @@
 
 #include "core/sync.h"
 #include "core/system.h"
+#include "schema/vocabulary.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct span lookups[256]; /* at most one for each thread; a free entry has no thread */
@@ -33,8 +34,9 @@ static struct span *find_lookup(int32_t tid)
 
 void jit_record(enum jit_operation operation, struct span span)
 {
-    static const char *const names[] = {
-        [JIT_LOOKUP] = "cache load", [JIT_STORE] = "cache store", [JIT_COMPILE] = "compile"};
+    static const char *const names[] = {[JIT_LOOKUP] = JIT_NAME_LOOKUP,
+                                        [JIT_STORE] = JIT_NAME_STORE,
+                                        [JIT_COMPILE] = JIT_NAME_COMPILE};
     span.kind = SPAN_PTX_JIT;
     span.name = names[operation];
     span.outcome = operation == JIT_COMPILE ? "miss" : NULL;

@@ -86,4 +86,15 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
         infer_from_first_calls(scene, thread, claims);
 }
 
-const struct detector context_init_detector = {claim, describe_by_labels};
+static void describe(struct evidence *evidence, struct finding *finding)
+{
+    const char *loading =
+        process_property(evidence->explanation->process, PROPERTY_ENV, "CUDA_MODULE_LOADING");
+
+    describe_by_labels(evidence, finding);
+    if (loading && strcmp(loading, "EAGER") == 0)
+        text_append(&finding->evidence,
+                    "; under CUDA_MODULE_LOADING=EAGER that loads every kernel");
+}
+
+const struct detector context_init_detector = {claim, describe};

@@ -1,6 +1,6 @@
 #include "causes/detectors/detector.h"
 
-#include "causes/stacks.h"
+#include "causes/driver_cache.h"
 
 #include <string.h>
 
@@ -69,20 +69,13 @@ void describe_by_labels(struct evidence *evidence, struct finding *finding)
     tally_describe(&evidence->labels, 3, &finding->evidence);
 }
 
-bool segment_is_driver_compile(const struct segment *segment)
-{
-    return segment->part == CAUSE_JIT && (strcmp(segment->part_label, LABEL_NVRTC) == 0 ||
-                                          strcmp(segment->part_label, LABEL_PTX_JIT) == 0);
-}
-
 void describe_driver_cache(struct evidence *evidence, struct finding *finding)
 {
     const char *cache = process_property(evidence->explanation->process, PROPERTY_CACHE, "cuda");
     int64_t compiling_ns = 0;
 
     vec_for_each (segment, &evidence->segments)
-        if (segment_is_driver_compile(segment))
-            compiling_ns += DURATION(segment);
+        compiling_ns += driver_cache_would_save(evidence->explanation, segment);
     if (cache && strcmp(cache, "filled") != 0 && compiling_ns > finding->ns / 10)
         text_append(&finding->evidence, "; the driver's cache was %s", cache);
 }

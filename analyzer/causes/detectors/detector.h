@@ -49,9 +49,6 @@ void describe_by_labels(struct evidence *evidence, struct finding *finding);
 /* Appends what is known of the driver's cache, if the finding holds time that it could save. */
 void describe_driver_cache(struct evidence *evidence, struct finding *finding);
 
-/* Whether the driver's cache could have saved the segment. */
-bool segment_is_driver_compile(const struct segment *segment);
-
 /* The label of PTX that the driver found in its cache. */
 #define LABEL_PTX_HIT "PTX cache hits"
 

@@ -7,11 +7,36 @@
 #define SLOW_CALL (100 * MICROSECONDS)
 /* Libraries call cudaFree(0) to start their copy of the runtime; no real free takes this long. */
 #define SLOWER_THAN_ANY_FREE (250 * MILLISECONDS)
+#define LAUNCHES_FOR_A_MEDIAN 1000
 
 static bool holds_load(const struct thread *thread, const struct call *call)
 {
     return thread_has_span(thread, SPAN_MODULE_LOAD, INTERVAL_OF(call)) ||
            thread_has_span(thread, SPAN_FUNCTION_LOAD, INTERVAL_OF(call));
+}
+
+static int64_t usual_launch_ns(const struct thread *thread)
+{
+    int64_t lengths[LAUNCHES_FOR_A_MEDIAN];
+    size_t count = 0;
+
+    vec_for_each (call, &thread->calls) {
+        if (call->kind == CALL_LAUNCH && DURATION(call) < SLOW_CALL && !holds_load(thread, call))
+            lengths[count++] = DURATION(call);
+        if (count == LAUNCHES_FOR_A_MEDIAN)
+            break;
+    }
+    return median64(lengths, count);
+}
+
+/* A launch that loads its kernel also launches it, which is work. */
+static void claim_loading_call(const struct call *call, int64_t launch_ns, struct claims *claims)
+{
+    struct claim claim = CLAIM(call, call->name, CAUSE_LAZY_LOADING, RANK_CALL);
+
+    if (call->kind == CALL_LAUNCH)
+        claim.end_ns -= launch_ns;
+    claims_add(claims, claim);
 }
 
 /* A slow first launch of a kernel is a load, unless it may have waited for room on a busy GPU. */
@@ -54,6 +79,8 @@ static bool starts_a_runtime(const struct scene *scene, const struct call *call)
 
 static void claim(const struct scene *scene, const struct thread *thread, struct claims *claims)
 {
+    int64_t launch_ns = usual_launch_ns(thread);
+
     claim_spans(thread, SPAN_MODULE_LOAD, "module loads", CAUSE_LAZY_LOADING, RANK_CALL, claims);
     claim_spans(thread, SPAN_FUNCTION_LOAD, "kernel loads", CAUSE_LAZY_LOADING, RANK_CALL, claims);
     vec_for_each (call, &thread->calls) {
@@ -62,7 +89,7 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
         bool may_hide_load =
             !call_kind_manages_memory(call->kind) && !call_kind_is_sync(call->kind);
         if (loads || (may_hide_load && holds_load(thread, call)))
-            claims_add(claims, CLAIM(call, call->name, CAUSE_LAZY_LOADING, RANK_CALL));
+            claim_loading_call(call, launch_ns, claims);
         else if (starts_a_runtime(scene, call))
             claims_add(claims, INFERRED_CLAIM(call, "a library's start in cudaFree",
                                               CAUSE_LAZY_LOADING, RANK_RECORDED));
