@@ -14,9 +14,19 @@ list(APPEND sources ${PROJECT_SOURCE_DIR}/tracer/cuda/cupti_search.c)
 add_library(analyzer STATIC ${sources})
 target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
-# libsupc++, a static part of libstdc++, is there for its demangler.
 target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads
-                      ${CMAKE_DL_LIBS} supc++ m)
+                      ${CMAKE_DL_LIBS} m)
+
+# Both hold GCC's demangler, but only libiberty's can be told to take names over 1,024 bytes.
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty)
+find_library(IBERTY_LIBRARY iberty)
+if(IBERTY_INCLUDE_DIR AND IBERTY_LIBRARY)
+  target_compile_definitions(analyzer PUBLIC IBERTY_DEMANGLE_H="${IBERTY_INCLUDE_DIR}/demangle.h")
+  target_link_libraries(analyzer PUBLIC ${IBERTY_LIBRARY})
+else()
+  message(STATUS "libiberty was not found: very long kernel names will stay mangled")
+  target_link_libraries(analyzer PUBLIC supc++)
+endif()
 embed_text(analyzer schema_sql ${PROJECT_SOURCE_DIR}/schema/schema.sql)
 embed_text(analyzer views_sql ${PROJECT_SOURCE_DIR}/schema/views.sql)
 file(GLOB page_files CONFIGURE_DEPENDS output/html/page/*.*)

@@ -8,13 +8,21 @@
 
 /* A few hundred mangled bytes can stand for terabytes, so a name has a limit. */
 #define MAX_READABLE_BYTES 65536
+/* The demangler's stack grows with the name. CUTLASS's kernels have some 2,000 bytes. */
+#define MAX_MANGLED_BYTES 8192
 
-/*
- * GCC's __cxa_demangle() in the form that hands over its text piece by piece, from libsupc++.
- * It allocates nothing, so it can be abandoned halfway. Returns 0 on success.
- */
+/* These forms hand over their text piece by piece and allocate nothing, so they can be abandoned
+ * halfway. */
+#ifdef IBERTY_DEMANGLE_H
+#define HAVE_DECL_BASENAME 1
+#include IBERTY_DEMANGLE_H
+#define DEMANGLE(name, take, context) \
+    cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, take, context)
+#else
 int __gcclibcxx_demangle_callback(const char *name, void (*take)(const char *, size_t, void *),
                                   void *context);
+#define DEMANGLE(name, take, context) (__gcclibcxx_demangle_callback(name, take, context) == 0)
+#endif
 
 struct readable {
     jmp_buf too_long;
@@ -37,12 +45,12 @@ char *demangle(const char *name)
     struct readable readable;
 
     /* Without the prefix, a kernel called "f" would be read as the type float. */
-    if (!text_starts_with(name, "_Z"))
+    if (!text_starts_with(name, "_Z") || strlen(name) > MAX_MANGLED_BYTES)
         return xstrdup(name);
     readable.length = 0;
     if (setjmp(readable.too_long))
         return xstrdup(name);
-    if (__gcclibcxx_demangle_callback(name, take_piece, &readable))
+    if (!DEMANGLE(name, take_piece, &readable))
         return xstrdup(name);
     readable.text[readable.length] = '\0';
     return xstrdup(readable.text);

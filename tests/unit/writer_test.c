@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "store/batch.h"
 #include "store/demangle.h"
@@ -131,6 +132,44 @@ static void a_name_that_would_explode_stays_mangled(void **state)
     free(huge);
 }
 
+static char *repeating_name(const char *start, const char *piece, int times, const char *end)
+{
+    char *name = xstrdup(start);
+
+    for (int i = 0; i < times; i++)
+        text_append(&name, "%s", piece);
+    text_append(&name, "%s", end);
+    return name;
+}
+
+static void a_name_nested_without_end_stays_mangled(void **state)
+{
+    static const char *const pieces[] = {"P", "1aI", "F", "A_"};
+
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LENGTH(pieces); i++) {
+        for (int bytes = 8000; bytes <= 32000; bytes *= 4) {
+            char *name = repeating_name("_Z1f", pieces[i], bytes / (int)strlen(pieces[i]), "i");
+            assert_demangles(name, name);
+            free(name);
+        }
+    }
+}
+
+static void a_name_as_long_as_cutlass_makes_them_is_demangled(void **state)
+{
+    (void)state;
+#ifndef IBERTY_DEMANGLE_H
+    skip();
+#endif
+    char *name = repeating_name("_Z1fI", "5Shape", 400, "Evv"),
+         *expected = repeating_name("void f<", "Shape, ", 399, "Shape>()");
+
+    assert_demangles(name, expected);
+    free(name);
+    free(expected);
+}
+
 #define database_test(test) cmocka_unit_test_setup_teardown(test, open_database, close_database)
 
 int main(void)
@@ -143,6 +182,8 @@ int main(void)
         database_test(edited_ids_are_refused),
         database_test(a_full_disk_rolls_everything_back),
         cmocka_unit_test(only_mangled_names_are_demangled),
+        cmocka_unit_test(a_name_nested_without_end_stays_mangled),
+        cmocka_unit_test(a_name_as_long_as_cutlass_makes_them_is_demangled),
         cmocka_unit_test(a_name_that_would_explode_stays_mangled),
     };
 
