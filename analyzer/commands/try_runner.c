@@ -16,9 +16,10 @@
 #define TRACE_FILE "trace.db"
 #define OUTPUT_TAIL_BYTES 1500
 
+/* The run's own folder if `name` is "". */
 static char *run_path(const struct runner *runner, int run, const char *name)
 {
-    return xasprintf("%s/run-%d/%s", runner->folder, run, name);
+    return xasprintf("%s/run-%d%s%s", runner->folder, run, *name ? "/" : "", name);
 }
 
 static bool proposals_keep(const struct proposals *proposals, const struct cache *cache)

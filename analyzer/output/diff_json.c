@@ -66,6 +66,8 @@ static void write_break_even(struct json *json, const struct break_even *tuning)
     json_integer(json, "cost_ns", tuning->cost_ns);
     json_integer(json, "gain_ns", tuning->gain_ns);
     json_integer_if(json, "steps", tuning->steps, tuning->steps >= 0);
+    json_integer(json, "gpu_gain_ns", tuning->gpu_gain_ns);
+    json_integer_if(json, "fewest_steps", tuning->fewest_steps, tuning->fewest_steps >= 0);
     json_end_object(json);
 }
 

@@ -101,6 +101,12 @@ static void print_break_even(FILE *out, const struct break_even *tuning)
             text_duration(tuning->cost_ns).text);
     if (tuning->steps < 0 && !tuning->cost_ns)
         fputs("and makes steps no faster, beyond noise.\n", out);
+    else if (tuning->steps < 0 && tuning->fewest_steps >= 0)
+        fprintf(out,
+                "and makes steps no faster, beyond noise.\n"
+                "It saves the GPU %s a step, so at best it pays for itself after %s step%s.\n",
+                text_duration(tuning->gpu_gain_ns).text, text_count(tuning->fewest_steps).text,
+                text_plural(tuning->fewest_steps));
     else if (tuning->steps < 0)
         fputs("and never pays for itself: it makes steps no faster, beyond noise.\n", out);
     else

@@ -108,6 +108,11 @@ static bool differ_in_gpu(const struct process *a, const struct process *b)
            strcmp(a->devices.items->name, b->devices.items->name) != 0;
 }
 
+static int64_t steps_to_pay(int64_t cost_ns, int64_t gain_ns)
+{
+    return gain_ns > 0 ? (cost_ns + gain_ns - 1) / gain_ns : -1;
+}
+
 static void find_break_even(struct diff *diff)
 {
     static const enum cause hidden_by_search[] = {CAUSE_LAZY_LOADING, CAUSE_ALLOCATION,
@@ -126,12 +131,20 @@ static void find_break_even(struct diff *diff)
                      cold_cost(diff, tuned, hidden_by_search[i]);
     cost_ns = max64(0, cost_ns - max64(0, hidden_ns));
 
+    /* Where the search is a small part of a compile, the steps changed for the compile's sake. */
+    if (cold_cost(diff, tuned, CAUSE_JIT) - cold_cost(diff, plain, CAUSE_JIT) > cost_ns)
+        return;
+
     /* A search only picks kernels, so it gets no credit beyond the GPU time that it saved. */
     const struct steady *with = &diff->sides[tuned]->slowest->steady;
     const struct steady *without = &diff->sides[plain]->slowest->steady;
-    int64_t gain_ns = without->wall_ns - with->wall_ns;
-    if (with->gpu_busy_ns && without->gpu_busy_ns)
-        gain_ns = min64(gain_ns, without->gpu_busy_ns - with->gpu_busy_ns);
+    int64_t gain_ns = without->wall_ns - with->wall_ns, gpu_gain_ns = 0;
+    if (with->gpu_busy_ns && without->gpu_busy_ns) {
+        gpu_gain_ns = without->gpu_busy_ns - with->gpu_busy_ns;
+        gain_ns = min64(gain_ns, gpu_gain_ns);
+    }
+    if (gpu_gain_ns <= with->gpu_busy_ns / 100 * noise_floor_percent[PHASE_STEADY])
+        gpu_gain_ns = 0;
     if (gain_ns <= steady->noise_ns)
         gain_ns = 0;
 
@@ -140,7 +153,9 @@ static void find_break_even(struct diff *diff)
         .tuned = tuned,
         .cost_ns = cost_ns,
         .gain_ns = gain_ns,
-        .steps = gain_ns ? (cost_ns + gain_ns - 1) / gain_ns : -1,
+        .steps = steps_to_pay(cost_ns, gain_ns),
+        .gpu_gain_ns = gpu_gain_ns,
+        .fewest_steps = steps_to_pay(cost_ns, max64(gain_ns, gpu_gain_ns)),
     };
 }
 

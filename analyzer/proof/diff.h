@@ -54,9 +54,11 @@ struct property_change {
 struct break_even {
     bool applies;
     enum side tuned;
-    int64_t cost_ns; /* net of what the untuned run pays as well */
-    int64_t gain_ns; /* in each steady step; 0 if none stands out from the noise */
-    int64_t steps;   /* -1: never */
+    int64_t cost_ns;      /* net of what the untuned run pays as well */
+    int64_t gain_ns;      /* in each steady step; 0 if none stands out from the noise */
+    int64_t steps;        /* -1: no gain was seen */
+    int64_t gpu_gain_ns;  /* GPU time saved in each step, which the steps need not show */
+    int64_t fewest_steps; /* if all of that counted; -1: never */
 };
 
 struct diff {

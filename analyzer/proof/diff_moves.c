@@ -64,6 +64,19 @@ static void add_move(struct diff *diff, int from, int to, int64_t ns)
     vec_push(&diff->moves, added);
 }
 
+static bool encloses_others(enum cause cause)
+{
+    return cause == CAUSE_AUTOTUNING || cause == CAUSE_JIT || cause == CAUSE_LIBRARY_SETUP ||
+           cause == CAUSE_GRAPH_CAPTURE;
+}
+
+/* Within one phase, an activity moves only into or out of a cause that encloses it. */
+static bool can_move(int from, int to)
+{
+    return from / CAUSE_COUNT != to / CAUSE_COUNT || encloses_others(from % CAUSE_COUNT) ||
+           encloses_others(to % CAUSE_COUNT);
+}
+
 /* Pairs the largest fall with the largest rise, until either runs out. */
 static void match_changes(struct diff *diff, const int64_t *a, const int64_t *b)
 {
@@ -86,7 +99,8 @@ static void match_changes(struct diff *diff, const int64_t *a, const int64_t *b)
             return;
         changes[from] += ns;
         changes[to] -= ns;
-        add_move(diff, from, to, ns);
+        if (can_move(from, to))
+            add_move(diff, from, to, ns);
     }
 }
 

@@ -60,8 +60,9 @@ class Workloads(Case):
             self.assertGreater(causes.get(cause, 0), 5_000_000, cause)
 
     def test_allocation_in_every_step(self):
-        finding = self.trace(WORKLOAD, "alloc")["findings"][0]
-        self.assertEqual((finding["cause"], finding["recurs"]), ("allocation", "every_step"))
+        # On a shared GPU, step 0 may have a larger allocation finding of its own.
+        findings = self.trace(WORKLOAD, "alloc")["findings"]
+        self.assertIn(("allocation", "every_step"), [(f["cause"], f["recurs"]) for f in findings])
 
     def test_search_by_cudnn_find(self):
         self.assertEqual(len(self.trace(WORKLOAD, "conv", "--search")["searches"]), 9)

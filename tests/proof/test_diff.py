@@ -69,7 +69,9 @@ class Diff(Case):
         self.b.start_up().load(40).steady(ms=10)
         diff = self.diff()
         expected = {"tuned": "a", "cost_ns": 360 * MS, "gain_ns": 2 * MS, "steps": 180}
-        self.assertEqual(diff["break_even"], expected)
+        self.assertEqual(
+            diff["break_even"], {**expected, "gpu_gain_ns": 2 * MS, "fewest_steps": 180}
+        )
         (move,) = diff["moved"]
         self.assertEqual((move["ns"], move["from"]["cause"]), (40 * MS, "autotuning"))
         self.assertIn("pays for itself after 180 steps", self.text)
@@ -90,6 +92,14 @@ class Diff(Case):
         tuning = self.diff()["break_even"]
         self.assertEqual((tuning["tuned"], tuning["steps"]), ("b", None))
         self.assertIn("never pays for itself", self.text)
+
+    def test_gpu_time_that_the_steps_do_not_show_gives_a_best_case(self):
+        self.a.start_up().steady(ms=4, host=9)
+        self.b.start_up().search("small").steady(ms=3, host=10)
+        tuning = self.diff()["break_even"]
+        self.assertEqual((tuning["steps"], tuning["gpu_gain_ns"]), (None, MS))
+        self.assertEqual(tuning["fewest_steps"], -(-tuning["cost_ns"] // MS))
+        self.assertNotIn("never", self.text)
 
     def test_winners_are_matched_by_shape(self):
         self.a.start_up().search("small", shape="x").search("large", shape="y").steady()

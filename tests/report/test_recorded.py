@@ -1,6 +1,7 @@
 """What the report must say about programs that were traced on a real GPU."""
 
 import gzip
+import json
 
 from harness import RECORDED, Case
 
@@ -32,6 +33,14 @@ class Recorded(Case):
     def remedies(self, report):
         return {remedy["id"]: remedy for remedy in report["remedies"]}
 
+    def diff(self, *names):
+        traces = [RECORDED / f"{name}.db.gz" for name in names]
+        return json.loads(self.coldspot("diff", "--json", *traces).stdout)
+
+    def assert_saves(self, report, remedy, measured_ns):
+        predicted_ns = self.remedies(report)[remedy]["saving_ns"]
+        self.assertAlmostEqual(predicted_ns, measured_ns, delta=measured_ns / 5)
+
     def advice(self, report):
         return {advice["id"]: advice["text"] for advice in report["advice"]}
 
@@ -41,6 +50,15 @@ class Workloads(Recorded):
         causes = self.explain("curand", 5)["steps"][0]["causes"]
         for cause in ("driver_init", "context_init", "lazy_loading", "allocation"):
             self.assertGreater(causes[cause], 20 * MS, cause)
+
+    def test_launching_a_kernel_is_work_even_if_that_loads_it(self):
+        report = self.explain("curand", 5)
+        self.assertGreater(report["steps"][0]["causes"]["work"], report["steady"]["wall_ns"] * 0.8)
+
+    def test_allocation_in_every_step(self):
+        report = self.explain("alloc", 5, cause="allocation")
+        self.assertEqual(report["findings"][0]["recurs"], "every_step")
+        self.assertEqual(report["remedies"][0]["id"], "reuse_allocations")
 
     def test_both_kinds_of_cudnn_search(self):
         for name in ("conv_search", "conv_plans"):
@@ -83,11 +101,38 @@ class Frameworks(Recorded):
         self.assertGreater(sum(search["timing_ns"] for search in report["searches"]), 500 * MS)
         self.assertIn("search", self.advice(report)["memory_peak"])
 
+    def test_eager_loading_hides_in_the_context(self):
+        eager = self.explain("first_rand_eager", 3)["startup"]["causes"]
+        lazy = self.explain("first_rand", 3)["startup"]["causes"]
+        added_ns = eager["lazy_loading"] + eager["context_init"] - lazy["context_init"]
+        self.assert_saves(self.explain("first_rand_eager", 3), "lazy_module_loading", added_ns)
+        moves = self.diff("first_rand", "first_rand_eager")["moved"]
+        self.assertEqual({move["from"]["phase"] for move in moves}, {"first_step"})
+
+    def test_a_search_that_happens_once(self):
+        report = self.explain("densenet", 12, cause="autotuning")
+        searching = [step["index"] for step in report["steps"] if "autotuning" in step["causes"]]
+        self.assertEqual(searching, [0])
+        untuned = self.explain("densenet_untuned", 12, cause="library_setup")
+        saved_ns = report["steps"][0]["wall_ns"] - untuned["steps"][0]["wall_ns"]
+        self.assert_saves(report, "disable_cudnn_search", saved_ns)
+        self.assertIsNone(self.diff("densenet_untuned", "densenet")["break_even"]["steps"])
+
+    def test_the_drivers_cache_saves_only_its_misses(self):
+        cold = self.explain("resnet_tuned", 8, cause="autotuning")
+        cached = self.explain("resnet_tuned_cached", 8, cause="autotuning")
+        saved_ns = cold["steps"][0]["wall_ns"] - cached["steps"][0]["wall_ns"]
+        self.assert_saves(cold, "keep_cuda_cache", saved_ns)
+        self.assertNotIn("keep_cuda_cache", self.remedies(cached))
+        # Untraced, a filled cache took DenseNet's step 0 from 8.62 s to 6.28 s: half of its NVRTC.
+        self.assert_saves(self.explain("densenet", 12), "keep_cuda_cache", 2340 * MS)
+
     def test_a_search_for_each_shape(self):
         report = self.explain("densenet_shapes", 12, cause="autotuning")
         self.assertEqual(self.finding(report, "autotuning", 0)["recurs"], "per_process")
         late = self.finding(report, "autotuning", 4)
         self.assertEqual((late["recurs"], late["steps"]), ("per_shape", [4, 8]))
+        self.assertNotIn("cache", late["evidence"])
 
     def test_a_first_compile_that_only_imports(self):
         report = self.explain("first_compile", 0, cause="import")
@@ -97,6 +142,18 @@ class Frameworks(Recorded):
         report = self.explain("compile_reset", 5, cause="jit")
         self.assertIn("fx_graph cache: 1 miss", self.finding(report, "jit", 0)["evidence"])
         self.assertIn("fx_graph cache: 4 hits", self.finding(report, "jit", 1)["evidence"])
+        self.assertEqual(report["remedies"][0]["id"], "keep_inductor_cache")
+
+    def test_the_batch_decides_what_bounds_a_step(self):
+        for name, bound in [
+            ("batch_small", "cpu"),
+            ("batch_large", "gpu"),
+            ("batch_large_compiled", "gpu"),
+        ]:
+            report = self.explain(name, 30, cause="jit" if "compiled" in name else None)
+            self.assertEqual(report["steady"]["bound"], bound, name)
+            self.assertIn(f"{bound}_bound", self.advice(report))
+        self.assertIsNone(self.diff("batch_large", "batch_large_compiled")["break_even"])
 
     def test_eager_then_captured_then_replayed(self):
         report = self.explain("batch_compiled", 30, cause="jit")
@@ -109,6 +166,12 @@ class Frameworks(Recorded):
         self.assertIn("136", spike["evidence"])
         self.assertIn("avoid_cudnn_attention", self.remedies(report))
 
+    def test_the_gate_fails_only_the_changing_length(self):
+        gate = ["check", "--no-cold-after", "2"]
+        self.coldspot(*gate, RECORDED / "attention_fixed.db.gz")
+        failed = self.coldspot(*gate, RECORDED / "attention.db.gz", status=1)
+        self.assertRegex(failed.stdout, "step 4 took .* with 4 compiles")
+
     def test_a_collection_is_no_cuda_cause(self):
         report = self.explain("gc_pause", 10, slow=6, cause="host_stall")
         self.assertEqual(report["focus_step"], 6)
@@ -118,6 +181,7 @@ class Frameworks(Recorded):
         report = self.explain("jax_conv", 6, cause="jit")
         self.assertIn("autotuning", report["findings"][0]["parts"])
         self.assertEqual({search["tuner"] for search in report["searches"]}, {"xla"})
+        self.assertNotIn("work_still_queued", self.advice(report))
 
     def test_triton_compiles_inside_its_search(self):
         report = self.explain("triton_autotune", 6, cause="autotuning")
