@@ -49,9 +49,10 @@ def measure(
     """Goes round all programs once for each repeat, so that drift falls on all of them alike."""
     folder = options.results[0]
     scheduler = Scheduler(options.jobs, options.time_limit)
-    wanted = dict.fromkeys(run for row in rows for run in row.runs())
     warmed: set[Program] = set()
-    for repeat in range(options.repeats):
+    for repeat in range(max(row.rounds(options.repeats) for row in rows)):
+        unfinished = [row for row in rows if repeat < row.rounds(options.repeats)]
+        wanted = dict.fromkeys(run for row in unfinished for run in row.runs())
         results = Results.load([folder])
         runs = [
             (program, Run(program.name, tool, repeat, hardware, folder=str(folder)))

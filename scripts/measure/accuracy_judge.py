@@ -96,6 +96,12 @@ def with_error(value_ms: float, truth_ms: float) -> str:
     return format_ms(value_ms) + error
 
 
+def spread_of(values_ms: list[float]) -> str:
+    if len(values_ms) < 2:
+        return ""
+    return f" ({format_ms(min(values_ms))} to {format_ms(max(values_ms))})"
+
+
 def tally(values: Iterable[str]) -> str:
     """The values seen, commonest first."""
     return ", ".join(value for value, _ in Counter(values).most_common())
@@ -266,6 +272,13 @@ class RowJudge:
         )
         return before - after
 
+    def saved_by_round(self, changed: Program, time_of: Callable[[Run], float]) -> list[float]:
+        before, after = (
+            {(run.folder, run.repeat): time_of(run) for run in self.runs(program, UNTRACED)}
+            for program in (self.row.program, changed)
+        )
+        return [before[key] - after[key] for key in before if key in after]
+
     def check_saving(self) -> None:
         row = self.row
         if not row.fixed or row.step is None:
@@ -275,7 +288,8 @@ class RowJudge:
         drop = net_drop_ms(row.cause, before, after)
         saved = self.saved_ms(row.fixed, lambda run: sum(run.steps_ms[steps]))
         self.verdict.reported_drop = with_error(drop, saved)
-        self.verdict.real_saving = format_ms(saved)
+        rounds = self.saved_by_round(row.fixed, lambda run: sum(run.steps_ms[steps]))
+        self.verdict.real_saving = format_ms(saved) + spread_of(rounds)
         if not within(drop, saved, SAVING_TOLERANCE):
             self.fail("the drop is not the real saving")
 

@@ -9,6 +9,7 @@ from measure.programs import Program
 from measure.results import COLDSPOT, UNTRACED
 
 STARTUP = -1
+SMALL_SAVING_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Row:
     top: bool = False  # it is the largest in the slow step
     fixed: Program | None = None  # the same without it
     every_step: bool = False  # the fix saves time in all steps, not only in the slow one
+    small_saving: bool = False  # so brief that a shared host's speed swings it: takes more runs
     parts: tuple[str, ...] = ()  # its finding shows these inside it
     recurs: str = ""  # its finding says so
     only_in: tuple[int, ...] = ()  # it is charged to these steps and no others
@@ -39,9 +41,12 @@ class Row:
         # Without a fix or a remedy, an example's untraced times would be compared with nothing.
         timed = pair if self.fixed or self.remedies or not self.program.is_example else []
         untraced = [*timed, *self.remedies.values()]
-        return [(program, COLDSPOT) for program in pair] + [
-            (program, UNTRACED) for program in untraced
-        ]
+        runs = [(each, COLDSPOT) for each in pair] + [(each, UNTRACED) for each in untraced]
+        # A program's traced and untraced runs follow each other, to meet the host at one speed.
+        return sorted(runs, key=lambda run: [*pair, *untraced].index(run[0]))
+
+    def rounds(self, repeats: int) -> int:
+        return repeats * SMALL_SAVING_ROUNDS if self.small_saving else repeats
 
 
 def workload(*words: str) -> Program:
@@ -68,13 +73,20 @@ LAUNCH_LARGE = LAUNCH.plus("--launches", "200", "--size", "16000000")
 
 WORKLOAD_ROWS = [
     Row("curand-driver", CURAND, cause="driver_init", fixed=CURAND_DRIVER),
-    Row("curand-context", CURAND_DRIVER, cause="context_init", fixed=CURAND_CONTEXT),
+    Row(
+        "curand-context",
+        CURAND_DRIVER,
+        cause="context_init",
+        fixed=CURAND_CONTEXT,
+        small_saving=True,
+    ),
     Row("curand-memory", CURAND_CONTEXT, cause="allocation", fixed=CURAND_MEMORY),
     Row(
         "curand-kernels",
         CURAND_MEMORY,
         cause="lazy_loading",
         fixed=CURAND_MEMORY.plus("--early-kernels"),
+        small_saving=True,
     ),
     Row("conv-find", CONV.plus("--search"), cause="autotuning", fixed=CONV),
     Row("conv-plans", CONV_PLANS.plus("--search"), cause="autotuning", fixed=CONV_PLANS),
@@ -85,13 +97,21 @@ WORKLOAD_ROWS = [
         fixed=CONV_SHAPES,
         every_step=True,
     ),
-    Row("alloc-malloc", ALLOC, cause="allocation", fixed=ALLOC.plus("--reuse"), every_step=True),
+    Row(
+        "alloc-malloc",
+        ALLOC,
+        cause="allocation",
+        fixed=ALLOC.plus("--reuse"),
+        every_step=True,
+        small_saving=True,
+    ),
     Row(
         "alloc-pool",
         POOL,
         cause="allocation",
         fixed=POOL.plus("--release-threshold"),
         every_step=True,
+        small_saving=True,
     ),
     Row("jit-cache", JIT.keeping(), cause="jit", fixed=JIT),
     Row("launch-small", LAUNCH, step=None, bound="cpu"),

@@ -22,7 +22,7 @@ BARE = "bare-cupti"  # collects kernels and launches and throws them away: the f
 STOPPED = "bare-cupti-stopped"  # the same for a second, then nothing: the floor for `auto`
 MILLION = "1000000"
 TEN_MILLION = "10000000"
-LONG_LAUNCHES = 500_000
+LAUNCHES = 500_000
 
 # Processes are timed from a shell, so that the tool's own start and end are left out.
 PROCESS_LOOP = r"""
@@ -115,10 +115,10 @@ def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None
             outcome = execute([str(bench.nsys), *command], dict(os.environ))
             run.take(outcome)
             run.figures["wall"] += outcome.wall_ms
-    if run.tool == FULL and run.figures["kernels"] != LONG_LAUNCHES:
+    if run.tool == FULL and run.figures["kernels"] != LAUNCHES:
         run.failure = run.failure or f"{run.figures['kernels']:.0f} kernels were recorded"
     if trace.exists():
-        run.figures["bytes"] = trace.stat().st_size / LONG_LAUNCHES
+        run.figures["bytes"] = trace.stat().st_size / LAUNCHES
 
 
 def measure_process(bench: Bench, case: Case, run: Run, folder: Path) -> None:
@@ -149,16 +149,9 @@ RESNET = Case(
 LAUNCH = Case(
     "launch",
     (UNTRACED, COLDSPOT, FULL, BARE, STOPPED, NSYS),
-    measure_steps,
-    warm_program("launch", "--steps", "500"),
-)
-LONG = Case(
-    "long",
-    (UNTRACED, FULL, BARE, NSYS),
     measure_to_summary,
-    warm_program("launch", "--steps", str(LONG_LAUNCHES // 1000), "--launches", "1000"),
-    most_repeats=3,
+    warm_program("launch", "--steps", str(LAUNCHES // 1000), "--launches", "1000"),
 )
 PROCESS = Case("process", (UNTRACED, COLDSPOT), measure_process)
 REPORT = Case("report", (MILLION, TEN_MILLION), measure_report, most_repeats=3)
-CASES = [LAUNCH, RESNET, LONG, PROCESS, REPORT]
+CASES = [LAUNCH, RESNET, PROCESS, REPORT]

@@ -102,7 +102,7 @@ MEASURES = [
     Measure("Added to a process without CUDA or Python", cases.PROCESS, figure("process"), 2, "ms"),
     Measure(
         "500,000 launches at `full`, start to report, against nsys",
-        cases.LONG,
+        cases.LAUNCH,
         WALL,
         0.25,
         tool=FULL,
@@ -111,7 +111,7 @@ MEASURES = [
     ),
     Measure(
         "That trace's size, a launch",
-        cases.LONG,
+        cases.LAUNCH,
         figure("bytes"),
         90,
         "bytes",
@@ -121,7 +121,7 @@ MEASURES = [
     ),
     Measure(
         "Tracer memory in that run, beyond a bare CUPTI client's",
-        cases.LONG,
+        cases.LAUNCH,
         figure("peak memory"),
         64,
         "MB",

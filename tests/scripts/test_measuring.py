@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 from harness import ROOT, Case
@@ -10,7 +11,7 @@ STAND_INS = {
     "nvidia-smi": "echo 'Test GPU, 580.1'",
     # Step 0 is slow until the cache has been filled.
     "coldspot-workload": """
-        [ "$1" = jit ] || { echo 'out of memory' >&2; exit 1; }
+        [ "$1" != conv ] || { echo 'out of memory' >&2; exit 1; }
         [ -e "$CUDA_CACHE_PATH/kernel" ] && first=2 || first=502
         touch "$CUDA_CACHE_PATH/kernel"
         printf 'step 0: %d.000 ms\\nstep 1: 2.000 ms\\n' $first
@@ -41,7 +42,10 @@ class Measuring(Case):
 
     def test_each_run_has_the_caches_it_asks_for(self):
         table = self.accuracy("--only jit-cache --repeats 2 --results a").stdout
-        self.assertIn("| jit-cache | 2 | 2 of 2 | jit | jit | 500 ms (+0%) | 500 ms |", table)
+        self.assertIn(
+            "| jit-cache | 2 | 2 of 2 | jit | jit | 500 ms (+0%) | 500 ms (500 ms to 500 ms) |",
+            table,
+        )
         self.assertIn("1 of 1 rows pass. Hardware: Test GPU, driver 580.1.", table)
 
     def test_measuring_resumes_and_judging_merges(self):
@@ -52,6 +56,12 @@ class Measuring(Case):
         self.accuracy("measure --only jit-cache --repeats 1 --results b")
         table = self.accuracy("judge --only jit-cache --results a b").stdout
         self.assertIn("| jit-cache | 3 |", table)
+
+    def test_a_small_saving_takes_more_rounds_with_like_runs_together(self):
+        log = self.accuracy("measure --only jit-cache alloc-malloc --repeats 1 --results a").stderr
+        runs = re.findall(r"\] (\S+)\.(coldspot|untraced)\.\d", log)
+        self.assertEqual([tool for _, tool in runs], ["coldspot", "untraced"] * 8)
+        self.assertEqual([program.startswith("jit") for program, _ in runs].count(True), 4)
 
     def test_a_failed_run_is_kept_and_shown(self):
         table = self.accuracy("--only conv-find --results a", status=1).stdout
