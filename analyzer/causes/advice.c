@@ -11,6 +11,8 @@
 #define MANY_SYNCS 4
 #define LARGE_PEAK_DIFFERENCE (INT64_C(256) << 20)
 #define LONG_GPU_GAP (1 * MILLISECONDS)
+/* Up to this much of a recorded launch is the recording: see docs/benchmark.md. */
+#define LAUNCH_TRACING_SHARE 0.4
 
 static void advise(struct explanation *explanation, const char *id, char *text)
 {
@@ -35,6 +37,18 @@ static const struct step *typical_step(const struct explanation *explanation)
     return best;
 }
 
+static bool may_be_bound_by_tracing(const struct explanation *explanation, const struct step *step)
+{
+    const struct steady *steady = &explanation->steady;
+    double untraced_ns = (double)steady->wall_ns;
+
+    vec_for_each (thread, &explanation->process->threads)
+        vec_for_starting (call, &thread->calls, step)
+            if (call->kind == CALL_LAUNCH)
+                untraced_ns -= LAUNCH_TRACING_SHARE * (double)DURATION(call);
+    return steady->traced_in_full && (double)steady->gpu_busy_ns >= CPU_BOUND_BELOW * untraced_ns;
+}
+
 static void advise_on_bound(struct explanation *explanation, const struct step *step)
 {
     const struct steady *steady = &explanation->steady;
@@ -49,6 +63,13 @@ static void advise_on_bound(struct explanation *explanation, const struct step *
         advise(explanation, "gpu_bound",
                xstrdup("A faster GPU or faster kernels would help. CUDA graphs would not, and "
                        "compiling helps only as far as it makes the kernels faster."));
+    } else if (steady->bound == BOUND_CPU && !graphed &&
+               may_be_bound_by_tracing(explanation, step)) {
+        advise(
+            explanation, "bound_by_tracing",
+            xasprintf("Tracing a step's %s launch%s may be what keeps the GPU waiting. To be sure, "
+                      "run a few seconds of steps at coldspot's default detail.",
+                      text_count(steady->kernels).text, steady->kernels == 1 ? "" : "es"));
     } else if (steady->bound == BOUND_CPU && steady->kernels && named_ns * 4 < steady->wall_ns) {
         const char *fewer = graphed ? "less host work between launches"
                             : torch ? "fewer launches (torch.compile, CUDA graphs)"

@@ -46,6 +46,10 @@ enum bound {
 };
 extern const char *const bound_names[BOUND_UNKNOWN + 1];
 
+/* Of the GPU's busy share. */
+#define GPU_BOUND_FROM 0.8
+#define CPU_BOUND_BELOW 0.6
+
 /* Medians over the steady steps. */
 struct steady {
     size_t step_count; /* 0: there is no steady state, and the rest is unset */
@@ -53,7 +57,8 @@ struct steady {
     int64_t spread_ns; /* the median absolute deviation of their wall times */
     int64_t causes[CAUSE_COUNT];
     int64_t gpu_busy_ns, kernels, syncs, queued_ns, peak_device_bytes;
-    double gpu_busy; /* a share of wall_ns */
+    double gpu_busy;     /* a share of wall_ns */
+    bool traced_in_full; /* so wall_ns includes the cost of tracing each launch */
     enum bound bound;
 };
 

@@ -13,8 +13,6 @@
 #define SLOW_BY_FRACTION 4
 /* With fewer steps at `watch`, those at `full` are the better guide to the steady wall time. */
 #define ENOUGH_WATCHED_STEPS 5
-#define GPU_BOUND_FROM 0.8
-#define CPU_BOUND_BELOW 0.6
 
 struct step_list {
     const struct step **items;
@@ -107,6 +105,7 @@ static void describe_steady(struct steady *steady, const struct norm *full,
                               .wall_ns = truest->wall_ns,
                               .spread_ns = truest->spread_ns,
                               .gpu_busy_ns = full->gpu_busy_ns,
+                              .traced_in_full = truest == full,
                               .bound = BOUND_UNKNOWN};
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         steady->causes[cause] = median_cause(&truest->steps, cause);

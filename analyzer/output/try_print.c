@@ -17,7 +17,8 @@ static void print_headline(FILE *out, const struct study *study)
     if (best) {
         char *title = trial_title(best);
 
-        fprintf(out, "%s saves %s of a %s cold run.\n", title, text_duration(best->saving_ns).text,
+        fprintf(out, "%s saves %s of a cold run's %s.\n", title,
+                text_duration(best->saving_ns).text,
                 text_duration(trial_figure(cold, MEASURE_WHOLE)).text);
         free(title);
     } else if (study->trials.count) {
@@ -38,7 +39,9 @@ static char *describe_verdict(const struct trial *trial)
                                                            "within noise", "helps"};
     char *text = xasprintf("%s%s", words[trial->verdict], trial->failure ? trial->failure : "");
 
-    if (trial->verdict == TRIAL_WITHIN_NOISE)
+    if (trial->verdict == TRIAL_WITHIN_NOISE && trial->saving_ns > trial->noise_ns)
+        text_append(&text, ": faster, but not where this remedy acts");
+    else if (trial->verdict == TRIAL_WITHIN_NOISE)
         text_append(&text, " (%s)", text_duration(trial->noise_ns).text);
     if (trial->has_steady && !trial->steady_within_noise)
         text_append(&text, "; steady steps %s", trial->steady_change_ns > 0 ? "slower" : "faster");

@@ -55,6 +55,10 @@ class Workloads(Recorded):
         report = self.explain("curand", 5)
         self.assertGreater(report["steps"][0]["causes"]["work"], report["steady"]["wall_ns"] * 0.8)
 
+    def test_a_verdict_that_tracing_may_have_caused_is_not_built_on(self):
+        # Untraced, this step takes 5.2 ms, for most of which the GPU is busy.
+        self.assertEqual(set(self.advice(self.explain("curand", 5))), {"bound_by_tracing"})
+
     def test_allocation_in_every_step(self):
         report = self.explain("alloc", 5, cause="allocation")
         self.assertEqual(report["findings"][0]["recurs"], "every_step")
