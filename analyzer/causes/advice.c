@@ -3,6 +3,7 @@
 #include "causes/claims.h"
 #include "causes/conclude.h"
 #include "causes/remedy_table.h"
+#include "causes/scene.h"
 
 #include <string.h>
 
@@ -54,12 +55,28 @@ static void advise_on_bound(struct explanation *explanation, const struct step *
     const struct steady *steady = &explanation->steady;
     bool torch = explanation_uses_torch(explanation), graphed = false;
     int64_t named_ns = 0;
+    int top = 0;
 
-    for (int cause = 0; cause < CAUSE_TRACER; cause++)
+    for (int cause = 0; cause < CAUSE_TRACER; cause++) {
         named_ns += steady->causes[cause];
+        top = steady->causes[cause] > steady->causes[top] ? cause : top;
+    }
     vec_for_starting (op, &explanation->process->gpu_ops, step)
         graphed |= op->graph != 0;
-    if (steady->bound == BOUND_GPU) {
+    if (steady->step_count == 1 && named_ns * 2 > steady->wall_ns) {
+        advise(
+            explanation, "never_steady",
+            xasprintf("Only one step shows the steady state, and %s of it is %s. Run more steps.",
+                      text_duration(steady->causes[top]).text, cause_names[top]));
+    } else if (is_gpu_shared(steady)) {
+        advise(
+            explanation, "gpu_shared",
+            xasprintf("Launched work waits %s a step while the GPU runs nothing of this process. "
+                      "Another process probably shares the GPU.",
+                      text_duration(steady->gpu_withheld_ns).text));
+    } else if (named_ns * 4 >= steady->wall_ns) {
+        return; /* a finding says what holds the step up */
+    } else if (steady->bound == BOUND_GPU) {
         advise(explanation, "gpu_bound",
                xstrdup("A faster GPU or faster kernels would help. CUDA graphs would not, and "
                        "compiling helps only as far as it makes the kernels faster."));
@@ -70,7 +87,7 @@ static void advise_on_bound(struct explanation *explanation, const struct step *
             xasprintf("Tracing a step's %s launch%s may be what keeps the GPU waiting. To be sure, "
                       "run a few seconds of steps at coldspot's default detail.",
                       text_count(steady->kernels).text, steady->kernels == 1 ? "" : "es"));
-    } else if (steady->bound == BOUND_CPU && steady->kernels && named_ns * 4 < steady->wall_ns) {
+    } else if (steady->bound == BOUND_CPU && steady->kernels) {
         const char *fewer = graphed ? "less host work between launches"
                             : torch ? "fewer launches (torch.compile, CUDA graphs)"
                                     : "fewer launches (CUDA graphs, fused kernels)";
@@ -119,8 +136,7 @@ static void advise_on_copies(struct explanation *explanation, const struct step 
                 text_duration(blocking_ns).text, each));
 }
 
-/* After a sync the GPU idles until the host launches again. A step's last sync is its own affair.
- */
+/* After a sync the GPU idles until the next launch. A step's last sync is its own affair. */
 static void advise_on_syncs(struct explanation *explanation, const struct step *step)
 {
     const struct intervals *gpu = &explanation->process->gpu_busy;
@@ -157,9 +173,9 @@ static void advise_on_gaps(struct explanation *explanation, const struct step *s
     struct interval longest = {0};
 
     vec_for_each (finding, &explanation->findings)
-        if (finding->recurs == RECURS_EVERY_STEP) /* it says why */
+        if (finding->every_step) /* it says why */
             return;
-    if (!explanation->steady.step_count || !step->kernels)
+    if (explanation->steady.step_count < 2 || !step->kernels || is_gpu_shared(&explanation->steady))
         return;
     intervals_subtract(INTERVAL_OF(step), &explanation->process->gpu_busy, &idle);
     vec_for_each (gap, &idle)
@@ -179,6 +195,24 @@ static void advise_on_gaps(struct explanation *explanation, const struct step *s
     advise(explanation, "gpu_gap", text);
 }
 
+static void advise_on_full_queue(struct explanation *explanation)
+{
+    const struct process *process = explanation->process;
+    struct intervals blocked = {0};
+
+    process_span_times(process, SPAN_QUEUE_FULL, &blocked);
+    intervals_merge(&blocked);
+
+    int64_t ns = intervals_covered(&blocked, process->start_ns, process->end_ns);
+    vec_free(&blocked);
+    if (ns > (process->end_ns - explanation->startup.end_ns) / 100 * MATTERS_PERCENT &&
+        explanation->steps.count)
+        advise(explanation, "command_buffer_full",
+               xasprintf("Launches waited %s in all for room in a full command buffer. They "
+                         "are slow only because the host is far ahead of the GPU.",
+                         text_duration(ns).text));
+}
+
 static void advise_on_timing(struct explanation *explanation)
 {
     const char *blocking =
@@ -189,8 +223,9 @@ static void advise_on_timing(struct explanation *explanation)
         advise(explanation, "launch_blocking",
                xstrdup("CUDA_LAUNCH_BLOCKING=1 makes every launch wait for its kernel. Unset it "
                        "unless you are debugging."));
+    /* A step that waits for the work of the one before it is timed rightly after all. */
     if (steady->step_count && steady->queued_ns * 100 >= steady->wall_ns * MATTERS_PERCENT &&
-        steady->queued_ns > 0)
+        steady->queued_ns > 2 * steady->gpu_wait_ns)
         advise(explanation, "work_still_queued",
                xasprintf("Steps end with %s of GPU work still queued, so a timer around a step "
                          "measures launching, not running. Synchronize before reading the clock.",
@@ -246,6 +281,7 @@ void advice_give(struct explanation *explanation)
         advise_on_syncs(explanation, step);
         advise_on_gaps(explanation, step);
     }
+    advise_on_full_queue(explanation);
     advise_on_timing(explanation);
     advise_on_memory(explanation);
 }

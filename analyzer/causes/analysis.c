@@ -91,16 +91,31 @@ static const struct process *main_process(const struct timeline *timeline)
     return best;
 }
 
+/* A rank's own children inherit its number. */
+static bool is_rank(const struct timeline *timeline, const struct process *process)
+{
+    if (process->rank < 0 || !process_property(process, PROPERTY_SENSOR, "python"))
+        return false;
+    vec_for_each (parent, &timeline->processes)
+        if (parent->id == process->parent_id && parent->rank == process->rank &&
+            parent->pid != process->pid)
+            return false;
+    return true;
+}
+
 static void choose_processes(const struct timeline *timeline, struct analysis *analysis)
 {
-    /* A helper that only asked how many GPUs there are is of no interest beside one that used them.
-     */
+    /* A helper that only counted the GPUs is of no interest beside one that used them. */
     vec_for_each (process, &timeline->processes)
         if (process->gpu_ops.count)
             vec_push(&analysis->processes, (struct explanation){timeline, process});
     if (!analysis->processes.count)
         vec_for_each (process, &timeline->processes)
             if (process_uses_gpu(process))
+                vec_push(&analysis->processes, (struct explanation){timeline, process});
+    if (!analysis->processes.count)
+        vec_for_each (process, &timeline->processes)
+            if (is_rank(timeline, process))
                 vec_push(&analysis->processes, (struct explanation){timeline, process});
     if (!analysis->processes.count && timeline->processes.count)
         vec_push(&analysis->processes, (struct explanation){timeline, main_process(timeline)});

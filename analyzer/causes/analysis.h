@@ -31,8 +31,10 @@ struct step {
     int64_t causes[CAUSE_COUNT]; /* they sum to its duration */
     enum detail_level detail;    /* the GPU figures below hold only at DETAIL_FULL */
     int64_t gpu_busy_ns, kernels, syncs;
-    int64_t unrecorded_ns; /* how far its range reaches beyond the recording */
-    int64_t queued_ns;     /* how long its GPU work went on after it ended */
+    int64_t gpu_withheld_ns; /* its work was launched, but the GPU ran nothing of this process */
+    int64_t gpu_wait_ns;     /* in syncs and copy calls, while the GPU was busy */
+    int64_t unrecorded_ns;   /* how far its range reaches beyond the recording */
+    int64_t queued_ns;       /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
     int64_t usual_ns; /* the wall time of a steady step traced at the same detail */
     bool slow;        /* clearly slower than a steady step */
@@ -56,11 +58,17 @@ struct steady {
     int64_t wall_ns;
     int64_t spread_ns; /* the median absolute deviation of their wall times */
     int64_t causes[CAUSE_COUNT];
-    int64_t gpu_busy_ns, kernels, syncs, queued_ns, peak_device_bytes;
+    int64_t gpu_busy_ns, gpu_withheld_ns, gpu_wait_ns;
+    int64_t kernels, syncs, queued_ns, peak_device_bytes;
     double gpu_busy;     /* a share of wall_ns */
     bool traced_in_full; /* so wall_ns includes the cost of tracing each launch */
     enum bound bound;
 };
+
+static inline bool is_gpu_shared(const struct steady *steady)
+{
+    return steady->gpu_withheld_ns > steady->wall_ns / 10;
+}
 
 struct candidate {
     const char *name; /* its configuration, or its longest kernel */
@@ -113,6 +121,7 @@ struct finding {
     char *evidence;
     const char *site; /* the user's own file and line, or "" */
     bool inferred;
+    bool every_step;             /* steady steps pay it too, even if `recurs` knows why */
     bool late;                   /* it struck after the run had been steady */
     int64_t saving_ns;           /* of this finding, by its remedy */
     const struct remedy *remedy; /* the best one; may be NULL */
@@ -151,7 +160,7 @@ static inline const struct step *explanation_step(const struct explanation *expl
 
 struct analysis {
     const struct timeline *timeline;
-    /* One for each process that used a GPU, or for the main process if none did. */
+    /* One for each process that used a GPU, or else for each rank, or for the main process. */
     VEC(struct explanation) processes;
     const struct explanation *slowest; /* NULL only if the trace has no process */
     struct job *job;                   /* the processes side by side: see ranks.h */
@@ -167,9 +176,9 @@ int analysis_run(const struct timeline *timeline, const struct analysis_options 
                  struct analysis **analysis);
 void analysis_free(struct analysis *analysis);
 
-/* What was seen in a step's unexplained time, even if that makes no finding. The caller frees it.
- */
-char *explanation_unexplained_evidence(const struct explanation *explanation,
-                                       const struct step *step);
+/* The finding as that step alone shows it, or the step's unexplained time if `whole` is NULL.
+ * The caller frees its evidence. */
+struct finding finding_in_step(const struct explanation *explanation, const struct finding *whole,
+                               const struct step *step);
 
 #endif

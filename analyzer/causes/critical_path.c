@@ -157,8 +157,7 @@ static const char *stall_label(enum thread_state state)
     }
 }
 
-/* What remains of the driver's waiting is a stall, if neither the GPU nor any thread was at work.
- */
+/* The rest of the driver's waiting is a stall, if neither the GPU nor any thread was at work. */
 static void add_stalls(const struct scene *scene, struct segments *path, struct intervals *busy)
 {
     const struct thread *driver = scene->explanation->driver;

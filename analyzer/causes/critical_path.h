@@ -7,8 +7,7 @@
 #define LABEL_GC "garbage collection"
 #define LABEL_DATA_WAIT "waiting for the data loader"
 
-/* Sets the explanation's segments, with `work` wherever nothing is named, and its searches' parts.
- */
+/* Sets the explanation's segments, with `work` where none is named, and its searches' parts. */
 void critical_path_follow(const struct scene *scene);
 
 #endif

@@ -44,18 +44,35 @@ static void collect_step(struct evidence *evidence, enum cause cause, const stru
     }
 }
 
-static const char *site_of(const struct evidence *evidence, const struct segment *longest)
+/* The line whose spans took longest in all, not counting spans inside others. */
+static const char *heaviest_site(const struct evidence *evidence)
 {
-    const struct span *best = NULL;
+    struct tally sites = {0};
+    const struct span *outer = NULL;
 
     vec_for_each (each, &evidence->spans) {
         const struct span *span = *each;
-        if (*span->site && span->kind != SPAN_PYTHON_LINE && OVERLAP(span, longest) &&
-            (!best || DURATION(span) > DURATION(best)))
-            best = span;
+        if (!*span->site || span->kind == SPAN_PYTHON_LINE || (outer && ENCLOSES(outer, span)))
+            continue;
+        tally_add(&sites, span->site, DURATION(span));
+        outer = span;
     }
-    return best ? best->site
-                : explanation_site(evidence->explanation, longest->thread, INTERVAL_OF(longest));
+    tally_rank(&sites);
+
+    const char *site = sites.count ? sites.items[0].name : "";
+    tally_free(&sites);
+    return site;
+}
+
+static const char *site_of(const struct evidence *evidence, const struct segment *longest)
+{
+    vec_for_each (span, &evidence->spans)
+        if (*(*span)->site && (*span)->kind != SPAN_PYTHON_LINE && OVERLAP(*span, longest))
+            return heaviest_site(evidence);
+
+    const char *site =
+        explanation_site(evidence->explanation, longest->thread, INTERVAL_OF(longest));
+    return *site ? site : heaviest_site(evidence);
 }
 
 static bool thread_is_new(const struct explanation *explanation, const struct segment *segment,
@@ -114,15 +131,18 @@ static void add_step(const struct explanation *explanation, struct finding *find
     vec_push(&finding->steps, step->index);
 }
 
-char *explanation_unexplained_evidence(const struct explanation *explanation,
-                                       const struct step *step)
+struct finding finding_in_step(const struct explanation *explanation, const struct finding *whole,
+                               const struct step *step)
 {
     struct finding finding = {CAUSE_UNEXPLAINED};
 
+    if (whole)
+        finding = (struct finding){whole->cause, whole->recurs, .every_step = whole->every_step,
+                                   .late = whole->late};
     add_step(explanation, &finding, step);
     explain(explanation, &finding);
     vec_free(&finding.steps);
-    return finding.evidence;
+    return finding;
 }
 
 static void keep(const struct explanation *explanation, struct findings *findings,
@@ -163,7 +183,7 @@ static void gather_in_steps(struct explanation *explanation, enum cause cause)
     struct finding groups[GROUP_NONE] = {
         [GROUP_WARM_UP] = {cause, RECURS_PER_PROCESS},
         [GROUP_LATE] = {cause, RECURS_UNKNOWN, .late = true},
-        [GROUP_EVERY_STEP] = {cause, RECURS_EVERY_STEP},
+        [GROUP_EVERY_STEP] = {cause, RECURS_EVERY_STEP, .every_step = true},
     };
     bool warming_up = true;
 

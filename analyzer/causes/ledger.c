@@ -110,6 +110,8 @@ static void describe_steady(struct steady *steady, const struct norm *full,
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         steady->causes[cause] = median_cause(&truest->steps, cause);
     steady->kernels = median_of(&full->steps, offsetof(struct step, kernels));
+    steady->gpu_withheld_ns = median_of(&full->steps, offsetof(struct step, gpu_withheld_ns));
+    steady->gpu_wait_ns = median_of(&full->steps, offsetof(struct step, gpu_wait_ns));
     steady->queued_ns = median_of(&full->steps, offsetof(struct step, queued_ns));
     steady->syncs = median_of(&truest->steps, offsetof(struct step, syncs));
     steady->peak_device_bytes = median_of(&truest->steps, offsetof(struct step, peak_device_bytes));
@@ -117,9 +119,12 @@ static void describe_steady(struct steady *steady, const struct norm *full,
         return;
     steady->gpu_busy =
         (double)min64(steady->gpu_busy_ns, steady->wall_ns) / (double)steady->wall_ns;
-    steady->bound = steady->gpu_busy >= GPU_BOUND_FROM   ? BOUND_GPU
-                    : steady->gpu_busy < CPU_BOUND_BELOW ? BOUND_CPU
-                                                         : BOUND_MIXED;
+
+    /* The host waits for a GPU that is another process's, just as for one that is busy. */
+    double awaited = steady->gpu_busy + (double)steady->gpu_withheld_ns / (double)steady->wall_ns;
+    steady->bound = awaited >= GPU_BOUND_FROM   ? BOUND_GPU
+                    : awaited < CPU_BOUND_BELOW ? BOUND_CPU
+                                                : BOUND_MIXED;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -144,8 +149,7 @@ static int64_t take(struct intervals *pieces, int64_t ns, struct intervals *chos
     return ns;
 }
 
-/* The ledger says how much is unexplained, not which part: the long gaps with an idle GPU, likely.
- */
+/* The ledger says how much is unexplained, not which part: likely the long idle gaps. */
 static void choose_unexplained(const struct explanation *explanation, const struct step *step,
                                const struct norm *norm, struct intervals *unexplained)
 {

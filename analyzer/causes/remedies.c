@@ -4,6 +4,8 @@
 #include "causes/conclude.h"
 #include "causes/remedy_table.h"
 
+#include <string.h>
+
 #define SMALLEST_GAIN (1 * MILLISECONDS)
 /* Of all that the findings cost. */
 #define SMALLEST_GAIN_PERCENT 5
@@ -19,9 +21,7 @@ static enum phase phase_of(const struct finding *finding)
 {
     if (finding->step == STEP_STARTUP)
         return IN_STARTUP;
-    return finding->recurs == RECURS_EVERY_STEP ? IN_EVERY_STEP
-           : finding->late                      ? IN_LATE_SPIKE
-                                                : IN_WARM_UP;
+    return finding->every_step ? IN_EVERY_STEP : finding->late ? IN_LATE_SPIKE : IN_WARM_UP;
 }
 
 static void reach_finding(const struct explanation *explanation, const struct remedy_rule *rule,
@@ -30,7 +30,7 @@ static void reach_finding(const struct explanation *explanation, const struct re
     vec_for_each (index, &finding->steps) {
         const struct step *step = explanation_step(explanation, *index);
         /* What comes back every step must still be paid once. */
-        if (finding->recurs == RECURS_EVERY_STEP && *index == 0)
+        if (finding->every_step && *index == 0 && !(rule->phases & IN_WARM_UP))
             continue;
         vec_for_overlapping (segment, &explanation->segments, step) {
             double share = segment->cause == finding->cause ? rule->reach(explanation, segment) : 0;
@@ -93,6 +93,17 @@ static bool overlaps(const struct prescription *prescription, const struct presc
     return shared_ns * 10 > prescription->gain_ns;
 }
 
+static char *word_action(const struct explanation *explanation, const struct remedy_rule *rule,
+                         const struct prescription *prescription, bool torch)
+{
+    size_t last_step =
+        vec_first_reaching(&explanation->steps, vec_last(&prescription->reached)->start_ns);
+
+    if (strcmp(rule->id, "warm_up") == 0 && last_step > 0)
+        return xasprintf("Run %zu steps on dummy input before timing or serving", last_step + 1);
+    return xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
+}
+
 static void attach(const struct explanation *explanation, struct findings *findings,
                    const struct remedy_rule *rule, const struct remedy *remedy)
 {
@@ -126,8 +137,7 @@ void remedies_prescribe(struct explanation *explanation)
             vec_free(&prescription.reached);
             continue;
         }
-        prescription.remedy.action =
-            xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
+        prescription.remedy.action = word_action(explanation, rule, &prescription, torch);
         prescription.remedy.caveat = rule->caveat ? xstrdup(rule->caveat) : NULL;
         vec_push(&kept, prescription);
     }

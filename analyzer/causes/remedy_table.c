@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+/* Less of the dynamic loader than this is only binding a symbol. */
+#define OPENING_A_LIBRARY (3 * MILLISECONDS)
+
 static bool is(const char *text, const char *wanted)
 {
     return text && strcmp(text, wanted) == 0;
@@ -118,6 +121,17 @@ static double cupy_compiles(const struct explanation *explanation, const struct 
     return in_missed_compile(segment, "cupy") && only_compiles(segment);
 }
 
+/* Whether no earlier search was for the same operation, such as "conv forward". */
+static bool opens_its_operation(const struct explanation *explanation, const struct search *search)
+{
+    size_t length = strcspn(search->shape, "0123456789");
+
+    for (const struct search *each = explanation->searches.items; each < search; each++)
+        if (strncmp(each->shape, search->shape, length) == 0)
+            return false;
+    return true;
+}
+
 /* An untuned run still loads the libraries, and builds and loads one candidate of each search. */
 static double search_beyond_winner(const struct explanation *explanation,
                                    const struct segment *segment, const char *tuner)
@@ -128,12 +142,13 @@ static double search_beyond_winner(const struct explanation *explanation,
         segment->part == CAUSE_IMPORT || !next)
         return 0;
 
-    size_t candidates = explanation->searches.items[next - 1].candidates.count;
+    const struct search *search = &explanation->searches.items[next - 1];
+    size_t candidates = search->candidates.count;
     if (segment->part == CAUSE_AUTOTUNING || segment->part == CAUSE_ALLOCATION ||
         segment_is_driver_compile(segment))
         return 1;
-    /* The first search also pays for the library's first use. */
-    if (next == 1 && segment->part != CAUSE_JIT && !explanation->searches.items[0].inferred)
+    /* An operation's first search also pays for the library's first use of it. */
+    if (segment->part != CAUSE_JIT && !search->inferred && opens_its_operation(explanation, search))
         return 0;
     return candidates ? 1 - 1.0 / (double)candidates : 0;
 }
@@ -175,7 +190,7 @@ static double shape_costs(const struct explanation *explanation, const struct se
 {
     vec_for_each (finding, &explanation->findings)
         if (finding->cause == segment->cause && finding->recurs == RECURS_PER_SHAPE &&
-            finding->late)
+            (finding->late || finding->every_step))
             return 1;
     return 0;
 }
@@ -204,6 +219,19 @@ static double pool_allocations(const struct explanation *explanation, const stru
 {
     (void)explanation;
     return segment->cause == CAUSE_ALLOCATION && is_pool_time(segment);
+}
+
+/* Where the pool's size is on record, it must be seen to shrink. */
+static bool pool_gives_memory_back(const struct explanation *explanation)
+{
+    int64_t largest = -1;
+
+    vec_for_each (event, &explanation->process->memory) {
+        if (event->pool_bytes >= 0 && event->pool_bytes < largest)
+            return true;
+        largest = max64(largest, event->pool_bytes);
+    }
+    return largest < 0;
 }
 
 static bool torch_allocator_retried(const struct explanation *explanation)
@@ -237,6 +265,18 @@ static double data_waits(const struct explanation *explanation, const struct seg
                    (double)DURATION(segment);
 }
 
+static double repeated_compiles(const struct explanation *explanation,
+                                const struct segment *segment)
+{
+    return segment->cause == CAUSE_JIT && !shape_costs(explanation, segment);
+}
+
+static double repeated_set_up(const struct explanation *explanation, const struct segment *segment)
+{
+    return segment->cause == CAUSE_LIBRARY_SETUP && !shape_costs(explanation, segment) &&
+           (strstr(segment->label, "Create") || strstr(segment->label, "Init"));
+}
+
 static double captures(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
@@ -248,8 +288,13 @@ static bool loads_eagerly(const struct explanation *explanation)
     return is(variable(explanation, "CUDA_MODULE_LOADING"), "EAGER");
 }
 
-static bool loads_lazily(const struct explanation *explanation)
+/* A library that is first opened in a step would load all its kernels there, which costs more. */
+static bool eager_loading_would_move(const struct explanation *explanation)
 {
+    vec_for_each (finding, &explanation->findings)
+        if ((finding->cause == CAUSE_LIBRARY_SETUP || finding->cause == CAUSE_AUTOTUNING) &&
+            finding->parts[CAUSE_IMPORT] >= OPENING_A_LIBRARY)
+            return false;
     return !loads_eagerly(explanation);
 }
 
@@ -302,7 +347,7 @@ const struct remedy_rule remedy_rules[] = {
      cudnn_attention_plans,
      "torch.backends.cuda.enable_cudnn_sdp(False), or TORCH_CUDNN_SDPA_DEPRIORITIZED=1", NULL,
      "the other attention kernels need no plan, but may run slower"},
-    {"fix_shapes", REMEDY_REMOVES, IN_LATE_SPIKE, NULL, shape_costs,
+    {"fix_shapes", REMEDY_REMOVES, IN_LATE_SPIKE | IN_EVERY_STEP, NULL, shape_costs,
      "Pad the inputs to one shape, or to a few that you warm up", NULL,
      "padding adds work to each step"},
     {"reuse_threads", REMEDY_REMOVES, IN_LATE_SPIKE, NULL, thread_costs,
@@ -310,7 +355,8 @@ const struct remedy_rule remedy_rules[] = {
     {"reuse_allocations", REMEDY_REMOVES, IN_EVERY_STEP, NULL, plain_allocations,
      "Allocate buffers once and reuse them",
      "Let PyTorch keep its memory: no torch.cuda.empty_cache() in the loop", NULL},
-    {"set_release_threshold", REMEDY_REMOVES, IN_EVERY_STEP, NULL, pool_allocations,
+    {"set_release_threshold", REMEDY_REMOVES, IN_EVERY_STEP, pool_gives_memory_back,
+     pool_allocations,
      "Raise the pool's cudaMemPoolAttrReleaseThreshold, so that it keeps its memory", NULL, NULL},
     {"expandable_segments", REMEDY_REMOVES, IN_LATE_SPIKE | IN_EVERY_STEP, torch_allocator_retried,
      plain_allocations, "PYTORCH_ALLOC_CONF=expandable_segments:True", NULL,
@@ -320,14 +366,19 @@ const struct remedy_rule remedy_rules[] = {
     {"more_loader_workers", REMEDY_REMOVES, IN_EVERY_STEP, NULL, data_waits,
      "Give the DataLoader more num_workers, or less to do for each sample", NULL,
      "at most, if the workers then keep up"},
+    {"compile_once", REMEDY_REMOVES, IN_EVERY_STEP, NULL, repeated_compiles,
+     "Compile once, outside the loop, and keep the result", NULL, NULL},
+    {"reuse_handles", REMEDY_REMOVES, IN_EVERY_STEP, NULL, repeated_set_up,
+     "Create library handles once, outside the loop", NULL, NULL},
     {"reuse_graph", REMEDY_REMOVES, IN_EVERY_STEP, NULL, captures,
      "Capture the CUDA graph once and replay it", NULL, NULL},
-    {"lazy_module_loading", REMEDY_REMOVES, IN_STARTUP, loads_eagerly, eager_loads,
+    {"lazy_module_loading", REMEDY_REMOVES, ANYWHERE, loads_eagerly, eager_loads,
      "Unset CUDA_MODULE_LOADING=EAGER", NULL, "at most: kernels then load at their first use"},
     {"warm_up", REMEDY_MOVES, IN_WARM_UP, NULL, one_time_costs,
      "Run one step on dummy input before timing or serving", NULL, NULL},
-    {"eager_module_loading", REMEDY_MOVES, IN_WARM_UP | IN_LATE_SPIKE, loads_lazily, loads,
-     "CUDA_MODULE_LOADING=EAGER", NULL, "start-up then loads every kernel, which can take seconds"},
+    {"eager_module_loading", REMEDY_MOVES, IN_WARM_UP | IN_LATE_SPIKE, eager_loading_would_move,
+     loads, "CUDA_MODULE_LOADING=EAGER", NULL,
+     "start-up then loads every kernel, which can take seconds"},
 };
 
 const size_t remedy_rule_count = ARRAY_LENGTH(remedy_rules);

@@ -26,6 +26,8 @@ static const struct stack_rule {
 } rules[] = {
     {"libcupti*", "*", "CUPTI", INNERMOST, CAUSE_TRACER, true},
     {"libcoldspot*", "*", "coldspot", INNERMOST, CAUSE_TRACER, true},
+    {"libc*", "exit", "", ANYWHERE, CAUSE_WORK}, /* libraries shutting down set nothing up */
+    {"libc*", "__cxa_finalize", "", ANYWHERE, CAUSE_WORK},
     {"ld-linux*", "*tls_get_addr*", "", ANYWHERE, CAUSE_WORK},
     {"ld-linux*", "*", "the dynamic loader", ANYWHERE, CAUSE_IMPORT},
     {"libnvrtc*", "*", LABEL_NVRTC, ANYWHERE, CAUSE_JIT},

@@ -20,7 +20,7 @@
 static const char help[] =
     "Usage: coldspot import FILE -o TRACE [--force]\n"
     "\n"
-    "Converts a Nsight Systems SQLite export or a PyTorch profiler's JSON trace, plain or\n"
+    "Converts an Nsight Systems SQLite export or a PyTorch profiler's JSON trace, plain or\n"
     "gzipped, into a coldspot trace with its attribution. FILE is never changed. The other\n"
     "commands also read such files directly, converting them each time.\n"
     "\n"

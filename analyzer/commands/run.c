@@ -11,7 +11,11 @@
 #include <getopt.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
+
+/* Waiting for stragglers and storing take time too. */
+#define LONGEST_UNSEEN (1 * SECONDS)
 
 static const char help[] =
     "Usage: coldspot run [OPTION...] -- COMMAND [ARGUMENT...]\n"
@@ -148,7 +152,27 @@ static int make_way(const char *trace, bool force)
     return 0;
 }
 
-static void print_report(const char *trace)
+static int64_t clock_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECONDS + now.tv_nsec;
+}
+
+static void warn_if_mostly_unseen(const struct timeline *timeline, int64_t ran_ns)
+{
+    int64_t seen_ns = 0;
+
+    vec_for_each (process, &timeline->processes)
+        seen_ns = max64(seen_ns, process->end_ns);
+    if (ran_ns > LONGEST_UNSEEN && seen_ns < ran_ns / 10)
+        error_warn("the command ran for %s, but only its first %s were traced. A program that is "
+                   "statically linked, setuid or started with a cleared environment cannot be",
+                   text_duration(ran_ns).text, text_duration(seen_ns).text);
+}
+
+static void print_report(const char *trace, int64_t ran_ns)
 {
     struct input input;
 
@@ -160,6 +184,7 @@ static void print_report(const char *trace)
         fputc('\n', stderr);
         report_text(stderr, input.analysis->job);
         fputc('\n', stderr);
+        warn_if_mostly_unseen(input.timeline, ran_ns);
         error_warn("the trace is %s%s", trace,
                    spool_folder_exists(trace) ? "; processes that live on still add to it" : "");
     }
@@ -178,6 +203,7 @@ static void run_child(struct child *child, const char *trace, const char *detail
 {
     struct tracing tracing;
     bool traced = tracing_prepare(&tracing, trace, detail, child) == 0;
+    int64_t start_ns = clock_ns();
 
     signal_survive(SIGPIPE); /* nobody may be reading our messages, but the status matters */
     if (!traced)
@@ -185,7 +211,7 @@ static void run_child(struct child *child, const char *trace, const char *detail
     if (traced ? tracing_run(&tracing, child) : run_untraced(child))
         error_warn("%s", error_message());
     else if (traced)
-        print_report(trace);
+        print_report(trace, clock_ns() - start_ns);
 }
 
 int command_run(int argc, char **argv)

@@ -185,8 +185,7 @@ static bool exists(struct database *database, const char *sql, const char *table
     return status == SQLITE_ROW;
 }
 
-/* Views, virtual tables and generated columns count as missing: reading them runs the file's SQL.
- */
+/* Views, virtual tables and generated columns count as missing: they run the file's SQL. */
 bool database_has_table(struct database *database, const char *table)
 {
     return !database->failed &&

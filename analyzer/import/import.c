@@ -38,7 +38,7 @@ static int import_database(struct source *source, unsigned parts, sqlite3 *into)
     else if (database.failed)
         rc = -1;
     else
-        rc = error_set("%s: is a SQLite file, but not a coldspot trace or a Nsight Systems export",
+        rc = error_set("%s: is a SQLite file, but not a coldspot trace or an Nsight Systems export",
                        source->path);
 done:
     database_close(&database);

@@ -76,8 +76,7 @@ static const char *after(const char *text, const char *marker)
     return found ? found + strlen(marker) : NULL;
 }
 
-/* From "Memcpy HtoD": each end is H for the host, D for the device, A for an array, P for a peer.
- */
+/* From "Memcpy HtoD": H stands for the host, D for the device, A for an array, P for a peer. */
 static enum transfer_kind direction_of(const char *name)
 {
     const char *ends = after(name, "Memcpy ");

@@ -1,4 +1,4 @@
-/* Reads a Nsight Systems SQLite export. Any table or column may be missing. */
+/* Reads an Nsight Systems SQLite export. Any table or column may be missing. */
 #ifndef COLDSPOT_IMPORT_NSYS_H
 #define COLDSPOT_IMPORT_NSYS_H
 

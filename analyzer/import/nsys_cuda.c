@@ -1,4 +1,4 @@
-/* CUDA calls, GPU work and memory events from a Nsight Systems export. */
+/* CUDA calls, GPU work and memory events from an Nsight Systems export. */
 #include "import/nsys_reader.h"
 
 #define GPU_COLUMNS "start end globalPid deviceId contextId streamId correlationId "

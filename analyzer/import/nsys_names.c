@@ -1,5 +1,4 @@
-/* Names, ranks and GPUs for the processes and threads that a Nsight Systems export has records of.
- */
+/* Names, ranks and GPUs for the processes and threads in an Nsight Systems export. */
 #include "import/nsys_reader.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* NVTX ranges and marks, and cuDNN and cuBLAS calls, from a Nsight Systems export. */
+/* NVTX ranges and marks, and cuDNN and cuBLAS calls, from an Nsight Systems export. */
 #include "import/nsys_reader.h"
 
 #define NVTX_COLUMNS "start end globalTid eventType text textId domainId endGlobalTid"

@@ -1,4 +1,4 @@
-/* CUPTI's overhead records, and nsys's own, from a Nsight Systems export. */
+/* CUPTI's overhead records, and nsys's own, from an Nsight Systems export. */
 #include "import/nsys_reader.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
-/* CPU samples and blocking OS calls from a Nsight Systems export, as samples that never overlap. */
+/* CPU samples and blocking OS calls from an Nsight Systems export, as samples that never overlap.
+ */
 #include "import/nsys_reader.h"
 
 #include "base/text.h"
@@ -189,8 +190,7 @@ static int64_t sampling_period(const struct sample_scan *scan)
     return period_ns;
 }
 
-/* A CPU sample lasts one period, or until the next sample. Whatever lies inside a wait is dropped.
- */
+/* A CPU sample lasts one period, or until the next sample. What lies in a wait is dropped. */
 static void write_samples(struct sample_scan *scan)
 {
     int64_t period_ns = sampling_period(scan), reached_ns = 0;

@@ -53,7 +53,7 @@ static int explain_nsys_report(const struct source *source, const char *stem, co
     text_append(&commands, "\n  nsys export --type sqlite --output");
     append_path(&commands, stem, ".sqlite");
     append_path(&commands, stem, suffix);
-    error_record("%s: is a Nsight Systems report, which only nsys can read. Export it, and give "
+    error_record("%s: is an Nsight Systems report, which only nsys can read. Export it, and give "
                  "coldspot the .sqlite file:%s",
                  source->path, commands);
     free(commands);
@@ -70,7 +70,7 @@ static int explain_other(const struct source *source)
         {"\xFD\x37zXZ", "compressed with xz; unpack it first"},
         {"BZh", "compressed with bzip2; unpack it first"},
         {"\x1F\x8B", "gzipped twice; unpack it once first"},
-        {"NVR", "a Nsight Compute report, which has no timeline; record the program with "
+        {"NVR", "an Nsight Compute report, which has no timeline; record the program with "
                 "`coldspot run`"},
         {"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
     };
@@ -78,7 +78,7 @@ static int explain_other(const struct source *source)
     for (size_t i = 0; i < ARRAY_LENGTH(formats); i++)
         if (begins_with(source, formats[i].magic))
             return error_set("%s: is %s", source->path, formats[i].what);
-    return error_set("%s: is not a coldspot trace, a Nsight Systems SQLite export or a PyTorch "
+    return error_set("%s: is not a coldspot trace, an Nsight Systems SQLite export or a PyTorch "
                      "profiler's JSON trace",
                      source->path);
 }

@@ -64,6 +64,7 @@ static void write_break_even(struct json *json, const struct break_even *tuning)
     json_begin_object(json, "break_even");
     json_string(json, "tuned", side_keys[tuning->tuned]);
     json_integer(json, "cost_ns", tuning->cost_ns);
+    json_integer(json, "each_step_ns", tuning->each_step_ns);
     json_integer(json, "gain_ns", tuning->gain_ns);
     json_integer_if(json, "steps", tuning->steps, tuning->steps >= 0);
     json_integer(json, "gpu_gain_ns", tuning->gpu_gain_ns);

@@ -99,7 +99,10 @@ static void print_break_even(FILE *out, const struct break_even *tuning)
         return;
     fprintf(out, "\nTuning in %c costs %s net ", 'A' + tuning->tuned,
             text_duration(tuning->cost_ns).text);
-    if (tuning->steps < 0 && !tuning->cost_ns)
+    if (tuning->each_step_ns)
+        fprintf(out, "and %s more in every later step: it never pays for itself.\n",
+                text_duration(tuning->each_step_ns).text);
+    else if (tuning->steps < 0 && !tuning->cost_ns)
         fputs("and makes steps no faster, beyond noise.\n", out);
     else if (tuning->steps < 0 && tuning->fewest_steps >= 0)
         fprintf(out,
@@ -115,6 +118,21 @@ static void print_break_even(FILE *out, const struct break_even *tuning)
                 text_plural(tuning->steps));
 }
 
+static const struct candidate *winner_of(const struct search *search)
+{
+    return &search->candidates.items[search->winner];
+}
+
+/* How much of two long names to leave out, so that their first difference shows. */
+static size_t shared_lead(const char *a, const char *b)
+{
+    size_t same = 0;
+
+    while (a[same] && a[same] == b[same])
+        same++;
+    return same > 50 ? same - 30 : 0;
+}
+
 static void print_winners(FILE *out, const struct diff *diff)
 {
     if (!diff->searches_compared)
@@ -123,14 +141,16 @@ static void print_winners(FILE *out, const struct diff *diff)
             diff->searches_compared);
     for (size_t i = 0; i < diff->winners.count && i < WINNERS_LISTED; i++) {
         const struct search *const *searches = diff->winners.items[i].sides;
+        size_t skipped =
+            shared_lead(winner_of(searches[SIDE_A])->name, winner_of(searches[SIDE_B])->name);
 
         fputs("  ", out);
         text_print(out, *searches[SIDE_A]->shape ? searches[SIDE_A]->shape : "unknown shape");
         for (int side = 0; side < SIDE_COUNT; side++) {
-            const struct candidate *won = &searches[side]->candidates.items[searches[side]->winner];
+            const struct candidate *won = winner_of(searches[side]);
             char name[80];
 
-            snprintf(name, sizeof(name), "%s", won->name);
+            snprintf(name, sizeof(name), "%s%s", skipped ? "..." : "", won->name + skipped);
             fprintf(out, "\n    %c %9s  ", 'A' + side, text_duration(won->run_ns).text);
             text_print(out, name);
         }

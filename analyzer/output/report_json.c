@@ -1,5 +1,4 @@
-/* The JSON report. docs/report.md lists its keys, which keep their meaning from release to release.
- */
+/* The JSON report. docs/report.md lists its keys, which keep their meaning in every release. */
 #include "output/report.h"
 #include "output/report_ranks.h"
 

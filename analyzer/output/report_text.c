@@ -1,209 +1,14 @@
 /* The text report: one screen, the answer first. */
 #include "base/text.h"
-#include "causes/scene.h"
+#include "output/page.h"
 #include "output/report.h"
+#include "output/report_ledger.h"
 #include "output/report_ranks.h"
 
 #include <string.h>
 
-#define PAGE_WIDTH 110
-#define BAR_CELLS 12
-#define EVIDENCE_COLUMN (33 + BAR_CELLS)
 #define MOST_REMEDIES 4
 #define MOST_STEPS_LISTED 6
-
-static void print_styled(FILE *out, const char *style, const char *text)
-{
-    bool colour = text_wants_colour(out);
-
-    if (colour)
-        fprintf(out, "\033[%sm", style);
-    text_print(out, text);
-    if (colour)
-        fputs("\033[0m", out);
-}
-
-/* Prints from `column` on, breaking at spaces, and ends the line. */
-static void print_wrapped(FILE *out, int column, int indent, const char *text)
-{
-    char *copy = xstrdup(text), *rest = copy;
-    bool first = true;
-
-    for (char *word; (word = strsep(&rest, " ")); first = false) {
-        int width = (int)strlen(word);
-        if (!first && column + 1 + width > PAGE_WIDTH)
-            column = fprintf(out, "\n%*s", indent, "") - 1;
-        else if (!first)
-            column += fputc(' ', out) != EOF;
-        text_print(out, word);
-        column += width;
-    }
-    fputc('\n', out);
-    free(copy);
-}
-
-static void print_sentence(FILE *out, char *sentence)
-{
-    if (sentence)
-        print_wrapped(out, 0, 2, sentence);
-    free(sentence);
-}
-
-static void print_heading(FILE *out, char *sentence)
-{
-    print_styled(out, "1", sentence);
-    fputs("\n\n", out);
-    free(sentence);
-}
-
-/* A bar that ends its line is not `padded` to the full width. */
-static void print_bar(FILE *out, double share, bool padded)
-{
-    static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
-    int64_t left = max64((int64_t)(share * BAR_CELLS * 8 + 0.5), 1);
-    char *bar = NULL;
-
-    for (int cell = 0; cell < BAR_CELLS && (padded || left > 0); cell++, left -= 8)
-        text_append(&bar, "%s", eighths[min64(max64(left, 0), 8)]);
-    print_styled(out, "36", bar);
-    free(bar);
-}
-
-static const struct finding *finding_for(const struct explanation *explanation, enum cause cause,
-                                         int64_t step)
-{
-    vec_for_each (finding,
-                  step == STEP_STARTUP ? &explanation->startup_findings : &explanation->findings)
-        vec_for_each (index, &finding->steps)
-            if (finding->cause == cause && *index == step)
-                return finding;
-    return NULL;
-}
-
-static char *evidence_line(const struct finding *finding)
-{
-    char *text = xstrdup(finding->evidence);
-    const char *slash = strrchr(finding->site, '/');
-
-    if (finding->recurs == RECURS_EVERY_STEP)
-        text_append(&text, "; in every step");
-    if (finding->steps.count > 1)
-        text_append(&text, " (totals of %s steps)", text_count((int64_t)finding->steps.count).text);
-    if (finding->inferred)
-        text_append(&text, " [inferred]");
-    if (*finding->site)
-        text_append(&text, " [%s]", slash ? slash + 1 : finding->site);
-    return text;
-}
-
-/* Returns the largest and zeroes it, or -1 when none reaches `least_ns`. */
-static int take_largest(int64_t ns[CAUSE_COUNT], int64_t least_ns, int64_t *taken_ns)
-{
-    int largest = 0;
-
-    for (int cause = 1; cause < CAUSE_COUNT; cause++)
-        if (ns[cause] > ns[largest])
-            largest = cause;
-    *taken_ns = ns[largest];
-    ns[largest] = 0;
-    return *taken_ns > 0 && *taken_ns >= least_ns ? largest : -1;
-}
-
-static void print_parts(FILE *out, const struct explanation *explanation, const struct step *step,
-                        enum cause cause)
-{
-    int64_t parts[CAUSE_COUNT] = {0}, longest[CAUSE_COUNT] = {0}, ns;
-    const char *labels[CAUSE_COUNT] = {0};
-
-    vec_for_overlapping (segment, &explanation->segments, step) {
-        if (segment->cause != cause)
-            continue;
-        parts[segment->part] += DURATION(segment);
-        if (DURATION(segment) > longest[segment->part]) {
-            longest[segment->part] = DURATION(segment);
-            labels[segment->part] = segment->part_label;
-        }
-    }
-    if (cause != CAUSE_AUTOTUNING)
-        parts[cause] = 0;
-    for (int part; (part = take_largest(parts, DURATION(step) / 33, &ns)) >= 0;) {
-        bool own = part == (int)cause;
-        const char *label = own ? "running the candidates" : labels[part] ? labels[part] : "";
-        int column = fprintf(out, "    %-13s %8s%*s", own ? "timing" : cause_names[part],
-                             text_duration(ns).text, *label ? EVIDENCE_COLUMN - 26 : 0, "");
-        print_wrapped(out, column, EVIDENCE_COLUMN, label);
-    }
-}
-
-static char *gpu_evidence(const struct explanation *explanation, const struct step *step,
-                          int64_t gpu_ns)
-{
-    char *text = xasprintf("the GPU was busy for %s", text_duration(gpu_ns).text);
-    struct intervals blocked = {0};
-
-    process_span_times(explanation->process, SPAN_QUEUE_FULL, &blocked);
-    intervals_merge(&blocked);
-
-    int64_t blocked_ns = intervals_covered(&blocked, step->start_ns, step->end_ns);
-    if (blocked_ns)
-        text_append(&text, "; launches waited %s for room in a full command buffer",
-                    text_duration(blocked_ns).text);
-    vec_free(&blocked);
-    return text;
-}
-
-static char *plain_evidence(const struct explanation *explanation, const struct step *step,
-                            enum cause cause)
-{
-    int64_t gpu_ns =
-        intervals_covered(&explanation->process->gpu_busy, step->start_ns, step->end_ns);
-
-    if (cause == CAUSE_TRACER)
-        return xstrdup("the profiler's own cost");
-    if (cause == CAUSE_UNEXPLAINED)
-        return explanation_unexplained_evidence(explanation, step);
-    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns &&
-        gpu_ns * 2 > step->causes[cause])
-        return gpu_evidence(explanation, step, gpu_ns);
-    return xstrdup("");
-}
-
-static void print_ledger(FILE *out, const struct explanation *explanation, const struct step *step)
-{
-    int64_t causes[CAUSE_COUNT], ns;
-
-    memcpy(causes, step->causes, sizeof(causes));
-    for (int cause; (cause = take_largest(causes, DURATION(step) / 200, &ns)) >= 0;) {
-        const struct finding *finding = finding_for(explanation, cause, step->index);
-        double share = (double)ns / (double)DURATION(step);
-        char *evidence = finding && cause != CAUSE_TRACER
-                             ? evidence_line(finding)
-                             : plain_evidence(explanation, step, cause);
-        fprintf(out, "  %-15s %8s %3.0f%% ", cause_names[cause], text_duration(ns).text,
-                100 * share);
-        print_bar(out, share, *evidence != '\0');
-        fputs(*evidence ? " " : "", out);
-        print_wrapped(out, EVIDENCE_COLUMN, EVIDENCE_COLUMN, evidence);
-        free(evidence);
-        if (cause_is_named(cause))
-            print_parts(out, explanation, step, cause);
-    }
-    fputc('\n', out);
-}
-
-/* "(import 3.6 s, driver_init 0.2 s)" */
-static void append_causes(char **text, const struct step *step, int most)
-{
-    /* Seconds of imports must not hide the driver and the context. */
-    int64_t causes[CAUSE_COUNT], ns, least_ns = min64(DURATION(step) / 100, 10 * MILLISECONDS);
-    int shown = 0;
-
-    memcpy(causes, step->causes, sizeof(causes));
-    for (int cause; shown < most && (cause = take_largest(causes, least_ns, &ns)) >= 0; shown++)
-        text_append(text, "%s%s %s", shown ? ", " : " (", cause_names[cause],
-                    text_duration(ns).text);
-    text_append(text, "%s", shown ? ")" : "");
-}
 
 /* The worst step of the other kind: a spike if the focus is warm-up, and the reverse. */
 static const struct step *second_focus(const struct explanation *explanation)
@@ -256,7 +61,7 @@ static const struct step *paying_step(const struct explanation *explanation)
     int64_t wall_ns = explanation->steady.wall_ns;
 
     vec_for_each (finding, &explanation->findings)
-        if (finding->recurs == RECURS_EVERY_STEP)
+        if (finding->every_step)
             vec_for_each (index, &finding->steps)
                 if (!best || llabs(DURATION(&explanation->steps.items[*index]) - wall_ns) <
                                  llabs(DURATION(best) - wall_ns))
@@ -347,6 +152,36 @@ static void print_notices(FILE *out, const struct job *job)
     intern_free(&said);
 }
 
+static bool has_notice(const struct timeline *timeline, enum notice_code code)
+{
+    vec_for_each (notice, &timeline->notices)
+        if (notice->code == code)
+            return true;
+    return false;
+}
+
+/* Without CUDA, says what the report then rests on. */
+static void print_host_only(FILE *out, const struct job *job)
+{
+    const struct explanation *run = job->slowest->run;
+    const struct timeline *timeline = run->timeline;
+    int64_t pythons = 0;
+
+    if (process_uses_gpu(run->process) || strcmp(timeline->source, "coldspot") != 0)
+        return;
+    if (!has_notice(timeline, NOTICE_NO_GPU) && !has_notice(timeline, NOTICE_NO_CUPTI) &&
+        !has_notice(timeline, NOTICE_OTHER_PROFILER))
+        print_sentence(out, xasprintf("Note: No GPU work was seen, so this covers only the host.%s",
+                                      run->steps.count ? "" : " Steps then need NVTX ranges."));
+    vec_for_each (process, &timeline->processes)
+        pythons += process_property(process, PROPERTY_SENSOR, "python") != NULL;
+    if (pythons > 1 && job->ranks.count == 1)
+        print_sentence(out, xasprintf("Note: This is only %s (pid %lld), which of %s Python "
+                                      "processes imports and compiles most.",
+                                      run->process->name, (long long)run->process->pid,
+                                      text_count(pythons).text));
+}
+
 void report_text(FILE *out, const struct job *job)
 {
     if (job->ranks.count > 1)
@@ -355,5 +190,7 @@ void report_text(FILE *out, const struct job *job)
         report_text_process(out, job->slowest->run);
     else
         fputs("The trace holds no process.\n", out);
+    if (job->slowest)
+        print_host_only(out, job);
     print_notices(out, job);
 }

@@ -77,6 +77,16 @@ static void print_trials(FILE *out, const struct study *study)
     vec_for_each (trial, &study->trials)
         add_row(table, trial);
     table_close(table);
+    vec_for_each (trial, &study->trials) {
+        int64_t shorter_ns =
+            trial_figure(&study->cold, MEASURE_WHOLE) - trial_figure(trial, MEASURE_WHOLE);
+        if (!trial->failure && llabs(shorter_ns - trial->saving_ns) > llabs(shorter_ns) / 10) {
+            fputs("A saving leaves out imports, initialisation and steady steps that changed only "
+                  "within noise.\n",
+                  out);
+            break;
+        }
+    }
 }
 
 void try_print_text(FILE *out, const struct study *study, const char *exports)

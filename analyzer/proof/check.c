@@ -253,7 +253,8 @@ static void judge_phase(struct verdict *verdict, const struct diff *diff, enum p
 
     int64_t noise_ns =
         steady_noise(&diff->sides[SIDE_A]->slowest->steady, &diff->sides[SIDE_B]->slowest->steady);
-    if ((double)phase->change_ns <= (double)scale_ns * tolerance_percent / 100)
+    if ((double)(phase->change_ns - phase_driver_noise(phase)) <=
+        (double)scale_ns * tolerance_percent / 100)
         return;
     if (phase->change_ns <= noise_ns) {
         add_line(verdict, VERDICT(OUTCOME_PASS, "%s took %s longer, within the steps' noise of %s",

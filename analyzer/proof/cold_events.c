@@ -43,7 +43,9 @@ static void count_thread(struct tally *tally, const struct thread *thread)
             count(tally, span->start_ns, COLD_LOAD, BY_SPAN, span->site);
         else if (span->kind == SPAN_COMPILE ||
                  (span->kind == SPAN_PTX_JIT && strcmp(span->name, JIT_NAME_STORE) != 0))
-            count(tally, span->start_ns, COLD_COMPILE, BY_SPAN, span->site);
+            count(tally, span->start_ns,
+                  strcmp(span->outcome, "hit") == 0 ? COLD_CACHED_COMPILE : COLD_COMPILE, BY_SPAN,
+                  span->site);
         else if (span->kind == SPAN_SEARCH)
             count(tally, span->start_ns, COLD_SEARCH, BY_SPAN, span->site);
     }
@@ -79,6 +81,7 @@ static void count_analysis(struct tally *tally)
         count(tally, search->start_ns, COLD_SEARCH, BY_ANALYSIS, search->site ? search->site : "");
     vec_for_each (segment, &tally->run->segments)
         if (segment->part == CAUSE_JIT && !segment->inferred &&
+            !tally->events[step_at(tally, segment->start_ns)].counts[COLD_CACHED_COMPILE] &&
             !tally->counts[step_at(tally, segment->start_ns)][COLD_COMPILE][BY_ANALYSIS])
             count(tally, segment->start_ns, COLD_COMPILE, BY_ANALYSIS, "");
 }
@@ -104,6 +107,7 @@ char *cold_events_describe(const struct cold_events *events)
     static const char *const nouns[COLD_KIND_COUNT][2] = {
         {"search", "searches"},
         {"compile", "compiles"},
+        {"compile from a cache", "compiles from a cache"},
         {"load", "loads"},
         {"device allocation", "device allocations"},
     };

@@ -7,6 +7,7 @@
 enum cold_kind {
     COLD_SEARCH,
     COLD_COMPILE,
+    COLD_CACHED_COMPILE,
     COLD_LOAD,
     COLD_ALLOCATION,
     COLD_KIND_COUNT

@@ -9,10 +9,27 @@ const char *const phase_titles[PHASE_COUNT] = {"start-up", "the first step", "la
                                                "a steady step"};
 
 /*
- * A trace holds one start-up and one first step, so their scatter cannot be measured from it.
- * These are the least differences, in percent of the shorter side, that are called real.
+ * A trace holds one process, so it cannot show how processes differ. These are the least
+ * differences that are called real: time on the host varies far more than time on the GPU.
  */
-static const int noise_floor_percent[PHASE_COUNT] = {20, 10, 10, 2};
+#define HOST_NOISE_PERCENT 25
+#define GPU_NOISE_PERCENT 2
+static const int64_t least_noise_ns[PHASE_COUNT] = {5 * MILLISECONDS, MILLISECONDS, MILLISECONDS,
+                                                    20 * MICROSECONDS};
+#define CLEAR_OF_NOISE 3
+/* cuInit is up to this much quicker while another process has the GPU open. */
+#define DRIVER_WAKING (250 * MILLISECONDS)
+
+int64_t phase_driver_noise(const struct phase_change *phase)
+{
+    const struct ledger *a = &phase->sides[SIDE_A], *b = &phase->sides[SIDE_B];
+    int64_t change_ns = phase_cause_change(phase, CAUSE_DRIVER_INIT);
+
+    if (!a->causes[CAUSE_DRIVER_INIT] || !b->causes[CAUSE_DRIVER_INIT] ||
+        (change_ns > 0) != (phase->change_ns > 0))
+        return 0;
+    return min64(llabs(change_ns), DRIVER_WAKING);
+}
 
 int64_t steady_noise(const struct steady *a, const struct steady *b)
 {
@@ -60,6 +77,18 @@ static void read_phases(struct diff *diff, enum side side)
     }
 }
 
+static int64_t noise_floor(const struct diff *diff, enum phase which)
+{
+    const struct phase_change *phase = &diff->phases[which];
+    enum side shorter = phase->change_ns > 0 ? SIDE_A : SIDE_B;
+    int64_t wall_ns = phase->sides[shorter].wall_ns, gpu_ns = 0;
+
+    if (which == PHASE_STEADY)
+        gpu_ns = min64(diff->sides[shorter]->slowest->steady.gpu_busy_ns, wall_ns);
+    return max64(least_noise_ns[which],
+                 (wall_ns - gpu_ns) / 100 * HOST_NOISE_PERCENT + gpu_ns / 100 * GPU_NOISE_PERCENT);
+}
+
 static void compare_phase(struct diff *diff, enum phase which)
 {
     struct phase_change *phase = &diff->phases[which];
@@ -71,8 +100,7 @@ static void compare_phase(struct diff *diff, enum phase which)
     if (!phase->comparable)
         return;
     phase->change_ns = b->wall_ns - a->wall_ns;
-    phase->noise_ns =
-        max64(scatter_ns, min64(a->wall_ns, b->wall_ns) / 100 * noise_floor_percent[which]);
+    phase->noise_ns = max64(scatter_ns, noise_floor(diff, which)) + phase_driver_noise(phase);
     /* Shared machines hiccup: spikes that add up to less than one step mean nothing. */
     if (which == PHASE_LATER_SPIKES)
         phase->noise_ns = max64(phase->noise_ns, diff->sides[SIDE_A]->slowest->steady.wall_ns);
@@ -138,12 +166,16 @@ static void find_break_even(struct diff *diff)
     /* A search only picks kernels, so it gets no credit beyond the GPU time that it saved. */
     const struct steady *with = &diff->sides[tuned]->slowest->steady;
     const struct steady *without = &diff->sides[plain]->slowest->steady;
+    int64_t each_step_ns =
+        with->causes[CAUSE_AUTOTUNING]
+            ? max64(steady->sides[tuned].wall_ns - steady->sides[plain].wall_ns, 0)
+            : 0;
     int64_t gain_ns = without->wall_ns - with->wall_ns, gpu_gain_ns = 0;
     if (with->gpu_busy_ns && without->gpu_busy_ns) {
         gpu_gain_ns = without->gpu_busy_ns - with->gpu_busy_ns;
         gain_ns = min64(gain_ns, gpu_gain_ns);
     }
-    if (gpu_gain_ns <= with->gpu_busy_ns / 100 * noise_floor_percent[PHASE_STEADY])
+    if (gpu_gain_ns <= with->gpu_busy_ns / 100 * GPU_NOISE_PERCENT || each_step_ns)
         gpu_gain_ns = 0;
     if (gain_ns <= steady->noise_ns)
         gain_ns = 0;
@@ -152,6 +184,7 @@ static void find_break_even(struct diff *diff)
         .applies = true,
         .tuned = tuned,
         .cost_ns = cost_ns,
+        .each_step_ns = each_step_ns,
         .gain_ns = gain_ns,
         .steps = steps_to_pay(cost_ns, gain_ns),
         .gpu_gain_ns = gpu_gain_ns,
@@ -170,6 +203,14 @@ static enum detail_level usual_detail(const struct explanation *run)
     return usual;
 }
 
+static bool differ_in_program(const struct diff *diff)
+{
+    return strcmp(diff->sides[SIDE_A]->timeline->source, diff->sides[SIDE_B]->timeline->source) ==
+               0 &&
+           strcmp(diff->sides[SIDE_A]->slowest->process->name,
+                  diff->sides[SIDE_B]->slowest->process->name) != 0;
+}
+
 static void find_warnings(struct diff *diff)
 {
     const struct analysis *a = diff->sides[SIDE_A], *b = diff->sides[SIDE_B];
@@ -180,10 +221,24 @@ static void find_warnings(struct diff *diff)
 
         if (!timeline_is_complete(run->timeline))
             vec_push(&diff->warnings, xasprintf("%c is incomplete.", 'A' + side));
+        if (is_gpu_shared(&run->slowest->steady))
+            vec_push(&diff->warnings, xasprintf("%c probably shared its GPU.", 'A' + side));
         if (run->processes.count > 1)
             vec_push(&diff->warnings,
                      xasprintf("%c has %zu GPU processes; the slowest is compared.", 'A' + side,
                                run->processes.count));
+    }
+    if (differ_in_program(diff))
+        vec_push(&diff->warnings, xasprintf("A ran %s and B ran %s.", a->slowest->process->name,
+                                            b->slowest->process->name));
+    for (int which = 0; which < PHASE_COUNT; which++) {
+        const struct phase_change *phase = &diff->phases[which];
+
+        if (phase->comparable && !phase->within_noise &&
+            llabs(phase->change_ns) < CLEAR_OF_NOISE * phase->noise_ns)
+            vec_push(&diff->warnings, xasprintf("The change in %s is near the noise of a busy "
+                                                "machine. Repeat both runs to be sure.",
+                                                phase_titles[which]));
     }
     if (!a->slowest->steps.count != !b->slowest->steps.count)
         vec_push(&diff->warnings, xasprintf("%c has no steps, so its start-up is its whole run.",

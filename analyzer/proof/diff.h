@@ -55,6 +55,7 @@ struct break_even {
     bool applies;
     enum side tuned;
     int64_t cost_ns;      /* net of what the untuned run pays as well */
+    int64_t each_step_ns; /* on top of that, if steady steps search too */
     int64_t gain_ns;      /* in each steady step; 0 if none stands out from the noise */
     int64_t steps;        /* -1: no gain was seen */
     int64_t gpu_gain_ns;  /* GPU time saved in each step, which the steps need not show */
@@ -75,6 +76,9 @@ struct diff {
 /* Compares each analysis's slowest process, which must exist. Both must outlive the diff. */
 void diff_compute(const struct analysis *a, const struct analysis *b, struct diff *diff);
 void diff_free(struct diff *diff);
+
+/* How much of the phase's change may be only the driver's state. */
+int64_t phase_driver_noise(const struct phase_change *phase);
 
 static inline int64_t phase_cause_change(const struct phase_change *phase, enum cause cause)
 {

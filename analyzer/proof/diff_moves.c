@@ -77,20 +77,13 @@ static bool can_move(int from, int to)
            encloses_others(to % CAUSE_COUNT);
 }
 
-/* Pairs the largest fall with the largest rise, until either runs out. */
-static void match_changes(struct diff *diff, const int64_t *a, const int64_t *b)
+/* Pairs the largest fall with the largest rise among these places, until either runs out. */
+static void pair_changes(struct diff *diff, int64_t *changes, int first, int end)
 {
-    int64_t changes[PLACE_COUNT];
-
-    for (int place = 0; place < PLACE_COUNT; place++) {
-        changes[place] = b[place] - a[place];
-        if (llabs(changes[place]) < max64(a[place], b[place]) / 100 * LEAST_CHANGE_PERCENT)
-            changes[place] = 0;
-    }
     for (;;) {
-        int from = 0, to = 0;
+        int from = first, to = first;
 
-        for (int place = 1; place < PLACE_COUNT; place++) {
+        for (int place = first + 1; place < end; place++) {
             from = changes[place] < changes[from] ? place : from;
             to = changes[place] > changes[to] ? place : to;
         }
@@ -102,6 +95,33 @@ static void match_changes(struct diff *diff, const int64_t *a, const int64_t *b)
         if (can_move(from, to))
             add_move(diff, from, to, ns);
     }
+}
+
+static void match_changes(struct diff *diff, const int64_t *a, const int64_t *b)
+{
+    int64_t changes[PLACE_COUNT];
+
+    for (int place = 0; place < PLACE_COUNT; place++) {
+        changes[place] = b[place] - a[place];
+        if (llabs(changes[place]) < max64(a[place], b[place]) / 100 * LEAST_CHANGE_PERCENT)
+            changes[place] = 0;
+    }
+    for (int first = 0; first < PLACE_COUNT; first += CAUSE_COUNT)
+        pair_changes(diff, changes, first, first + CAUSE_COUNT);
+    pair_changes(diff, changes, 0, PLACE_COUNT);
+}
+
+static void drop_moves_within_noise(struct diff *diff)
+{
+    size_t kept = 0;
+
+    vec_for_each (move, &diff->moves) {
+        int64_t noise_ns =
+            min64(diff->phases[move->from_phase].noise_ns, diff->phases[move->to_phase].noise_ns);
+        if (move->ns > (move->from_phase == move->to_phase ? noise_ns / 4 : noise_ns))
+            diff->moves.items[kept++] = *move;
+    }
+    diff->moves.count = kept;
 }
 
 static int move_compare(const void *a, const void *b)
@@ -123,5 +143,6 @@ void diff_find_moves(struct diff *diff)
     /* One stall is not the same thing as another, so the list stops short of those. */
     for (int activity = 0; activity < CAUSE_HOST_STALL; activity++)
         match_changes(diff, in_a.ns[activity], in_b.ns[activity]);
+    drop_moves_within_noise(diff);
     vec_sort(&diff->moves, move_compare);
 }

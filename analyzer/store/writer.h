@@ -90,8 +90,7 @@ void writer_execute(struct writer *writer, const char *sql, const char *types, .
 void writer_set_meta_text(struct writer *writer, const char *key, const char *value);
 void writer_set_meta_integer(struct writer *writer, const char *key, int64_t value);
 
-/* These return the row's id. Threads, streams and frames are added once, however often asked for.
- */
+/* These return the row's id. Threads, streams and frames are added only once. */
 int64_t writer_add_process(struct writer *writer, const struct process_row *row);
 int64_t writer_thread(struct writer *writer, int64_t process_id, int64_t tid);
 int64_t writer_stream(struct writer *writer, int64_t process_id, int64_t device, int64_t context,

@@ -1,5 +1,4 @@
-/* A libcuda.so.1 with no GPU behind it, and the two calls of the runtime and NVRTC that tests need.
- */
+/* A libcuda.so.1 with no GPU behind it, and the runtime and NVRTC calls that tests need. */
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* A libFuzzer target. The input is a Nsight Systems export. */
+/* A libFuzzer target. The input is an Nsight Systems export. */
 #include "import_bytes.h"
 
 #define SQLITE_MAGIC "SQLite format 3"

@@ -1,4 +1,4 @@
-"""What each table of a Nsight Systems export becomes."""
+"""What each table of an Nsight Systems export becomes."""
 
 import gzip
 import sqlite3
@@ -124,7 +124,7 @@ class Nsys(ImportCase):
         for table, phrase in [
             ("StringTable", "nvprof"),
             ("StringIds", "no usable CUDA or NVTX records"),
-            ("customers", "not a coldspot trace or a Nsight Systems export"),
+            ("customers", "not a coldspot trace or an Nsight Systems export"),
         ]:
             with closing(sqlite3.connect(self.folder / table)) as db:
                 db.execute(f"CREATE TABLE {table} (id, value)")

@@ -31,6 +31,34 @@ class Diff(Case):
         self.assertEqual((diff["moved"], diff["break_even"]), ([], None))
         self.assertIn("start-up takes 500 ms more", self.text)
 
+    def test_host_time_varies_more_than_gpu_time(self):
+        self.a.start_up().compile(1000).steady(ms=10)
+        self.b.start_up().compile(1200).steady(ms=12)
+        diff = self.diff()
+        self.assertEqual(
+            [diff[key]["within_noise"] for key in ("first_step", "steady")], [True, False]
+        )
+
+    def test_a_driver_that_had_to_wake_is_noise(self):
+        for run, driver_ms in ((self.a, 15), (self.b, 115)):
+            run.span("driver_init", driver_ms).span("context_init", 130).begin().steady()
+        self.assertTrue(self.diff()["startup"]["within_noise"])
+        self.coldspot("check", "b.db", "--baseline", "a.db")
+
+    def test_a_change_near_the_noise_asks_for_a_repeat(self):
+        self.a.start_up().compile(1000).steady()
+        self.b.start_up().compile(1400).steady()
+        self.assertFalse(self.diff()["first_step"]["within_noise"])
+        self.assertIn("Repeat both runs", self.text)
+
+    def test_long_winners_are_shown_where_they_differ(self):
+        for run, tile in ((self.a, "128x128"), (self.b, "128x64")):
+            start = run.start_up().now
+            run.spool.span("candidate", start, start + MS, "gemm_" * 40 + tile, value=1000)
+            run.span("search", 400, "triton", "add 1024").steady()
+        self.diff()
+        self.assertRegex(self.text, r"(?s)gemm_128x128.*gemm_128x64")
+
     def test_a_late_spike_is_a_difference(self):
         self.a.start_up().steady().steady()
         self.b.start_up().steady().compile(200).steady()
@@ -70,7 +98,8 @@ class Diff(Case):
         diff = self.diff()
         expected = {"tuned": "a", "cost_ns": 360 * MS, "gain_ns": 2 * MS, "steps": 180}
         self.assertEqual(
-            diff["break_even"], {**expected, "gpu_gain_ns": 2 * MS, "fewest_steps": 180}
+            diff["break_even"],
+            {**expected, "gpu_gain_ns": 2 * MS, "fewest_steps": 180, "each_step_ns": 0},
         )
         (move,) = diff["moved"]
         self.assertEqual((move["ns"], move["from"]["cause"]), (40 * MS, "autotuning"))

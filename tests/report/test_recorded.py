@@ -81,6 +81,28 @@ class Workloads(Recorded):
         self.assertEqual(self.finding(report, "allocation", 3)["recurs"], "every_step")
         self.assertEqual(report["remedies"][0]["id"], "set_release_threshold")
 
+    def test_a_pool_that_keeps_its_memory_is_not_told_to(self):
+        self.assertNotIn("set_release_threshold", self.remedies(self.explain("alloc_pool_kept", 5)))
+
+    def test_a_search_in_every_step(self):
+        report = self.explain("conv_shapes", 3, cause="autotuning")
+        self.assertEqual(report["findings"][0]["recurs"], "per_shape")
+        self.assertEqual(list(self.remedies(report)), ["disable_cudnn_search", "fix_shapes"])
+        self.assert_saves(report, "disable_cudnn_search", 1560 * MS)  # measured untraced
+        self.assertEqual(self.advice(report), {})
+        tuning = self.diff("conv_shapes_untuned", "conv_shapes")["break_even"]
+        self.assertAlmostEqual(tuning["each_step_ns"], 512 * MS, delta=10 * MS)
+        self.assertIsNone(tuning["fewest_steps"])
+
+    def test_planning_in_every_step_is_for_new_shapes(self):
+        report = self.explain("conv_shapes_untuned", 3)
+        self.assertEqual(self.finding(report, "library_setup", 2)["recurs"], "per_shape")
+
+    def test_the_call_that_made_the_context_is_not_a_slow_free(self):
+        trace = RECORDED / "alloc_pool.db.gz"
+        table = self.coldspot("stats", trace, "--report", "allocations", "--format", "csv").stdout
+        self.assertTrue(table.splitlines()[1].endswith("cudaMallocAsync"), table)
+
     def test_the_warm_control_has_no_finding(self):
         report = self.explain("conv_warm", 5)
         self.assertEqual((report["findings"], report["focus_step"]), ([], None))
@@ -128,6 +150,8 @@ class Frameworks(Recorded):
         saved_ns = cold["steps"][0]["wall_ns"] - cached["steps"][0]["wall_ns"]
         self.assert_saves(cold, "keep_cuda_cache", saved_ns)
         self.assertNotIn("keep_cuda_cache", self.remedies(cached))
+        # Measured, eager loading took this step's loading from 0.5 s to 3.6 s.
+        self.assertNotIn("eager_module_loading", self.remedies(cached))
         # Untraced, a filled cache took DenseNet's step 0 from 8.62 s to 6.28 s: half of its NVRTC.
         self.assert_saves(self.explain("densenet", 12), "keep_cuda_cache", 2340 * MS)
 
@@ -141,12 +165,14 @@ class Frameworks(Recorded):
     def test_a_first_compile_that_only_imports(self):
         report = self.explain("first_compile", 0, cause="import")
         self.assertNotIn("jit", [finding["cause"] for finding in report["findings"]])
+        self.assertEqual(report["findings"][0]["site"], "first_compile.py:14")
 
     def test_compiles_after_a_reset_hit_the_cache(self):
         report = self.explain("compile_reset", 5, cause="jit")
         self.assertIn("fx_graph cache: 1 miss", self.finding(report, "jit", 0)["evidence"])
         self.assertIn("fx_graph cache: 4 hits", self.finding(report, "jit", 1)["evidence"])
         self.assertEqual(report["remedies"][0]["id"], "keep_inductor_cache")
+        self.assertIn("compile_once", self.remedies(report))
 
     def test_the_batch_decides_what_bounds_a_step(self):
         for name, bound in [
@@ -162,11 +188,19 @@ class Frameworks(Recorded):
     def test_eager_then_captured_then_replayed(self):
         report = self.explain("batch_compiled", 30, cause="jit")
         self.assertIn("graph_capture", report["steps"][1]["causes"])
+        self.assertIn("Run 2 steps", self.remedies(report)["warm_up"]["action"])
+
+    def test_waiting_for_a_shared_gpu_is_not_cpu_bound(self):
+        report = self.explain("shared_gpu", 10)
+        self.assertEqual(
+            (report["steady"]["bound"], [*self.advice(report)]), ("gpu", ["gpu_shared"])
+        )
 
     def test_attention_for_a_new_length(self):
         report = self.explain("attention", 8, slow=4, cause="library_setup")
         spike = self.finding(report, "library_setup", 4)
         self.assertEqual((spike["recurs"], largest(spike["parts"])), ("per_shape", "jit"))
+        self.assertEqual(self.finding(report, "library_setup", 0)["recurs"], "per_machine")
         self.assertIn("136", spike["evidence"])
         self.assertIn("avoid_cudnn_attention", self.remedies(report))
 
@@ -175,6 +209,10 @@ class Frameworks(Recorded):
         self.coldspot(*gate, RECORDED / "attention_fixed.db.gz")
         failed = self.coldspot(*gate, RECORDED / "attention.db.gz", status=1)
         self.assertRegex(failed.stdout, "step 4 took .* with 4 compiles")
+
+    def test_the_gate_tells_cache_hits_from_compiles(self):
+        gate = ["check", "--no-cold-after", "0", RECORDED / "compile_reset.db.gz"]
+        self.assertIn("with 1 compile from a cache", self.coldspot(*gate, status=1).stdout)
 
     def test_a_collection_is_no_cuda_cause(self):
         report = self.explain("gc_pause", 10, slow=6, cause="host_stall")
@@ -220,6 +258,14 @@ class Text(Case):
             lines = self.coldspot("report", trace).stdout.splitlines()
             self.assertRegex(lines[0], r"^(Step \d+ took|No step stands|No repeating|Rank \d)")
             self.assertLess(len(lines), 50, trace.name)
+
+    def test_a_rows_evidence_is_that_of_its_own_step(self):
+        text = self.coldspot("report", RECORDED / "alloc_pool.db.gz").stdout
+        self.assertEqual(text.count("256 allocations of 4.0 GiB"), 2)
+
+    def test_a_part_is_named_for_what_took_most_of_it(self):
+        text = self.coldspot("report", RECORDED / "attention_fixed.db.gz").stdout
+        self.assertRegex(text, r"jit +[\d.]+ s +NVRTC")
 
     def test_a_prefix_chooses_the_steps_or_is_refused(self):
         trace = RECORDED / "conv_search.db.gz"

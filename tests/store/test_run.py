@@ -79,6 +79,19 @@ class Run(Case):
         self.assertEqual(self.query("t.db", roots), [(5, 1)])
         self.assertTrue(self.query("t.db", "SELECT 1 FROM processes WHERE name LIKE '%echo%'"))
 
+    def test_a_run_that_escapes_the_tracer_is_pointed_out(self):
+        self.assertIn("only its first", self.shell("exec env -i /bin/sleep 1.2").stderr)
+        self.assertNotIn("only its first", self.shell("sleep 1.2", "--force").stderr)
+
+    def test_without_cuda_the_report_says_what_it_covers(self):
+        python = f"{sys.executable} -c pass"
+        text = self.shell(f"{python}; {python}").stderr
+        self.assertIn("No GPU work was seen", text)
+        self.assertIn("which of 2 Python processes", text)
+        self.shell(f"RANK=0 {python} & RANK=1 {python}; wait", "--force")
+        ranks = [each["process"]["rank"] for each in self.report("t.db")["processes"]]
+        self.assertEqual(ranks, [0, 1])
+
     def test_a_command_that_cannot_start(self):
         self.assertIn("command not found", self.coldspot("run", "no-such", status=127).stderr)
         self.assertIn("Permission denied", self.coldspot("run", "/dev/null", status=126).stderr)

@@ -1,4 +1,5 @@
 /* The attribution model's rules, each on the smallest run that shows it. */
+#include "output/report_ledger.h"
 #include "support/scripted_run.h"
 
 #include <string.h>
@@ -299,6 +300,11 @@ static void copies_synchronously_and_idles(struct run *run)
     run->now_ns += 3 * MS;
 }
 
+static void finds_the_queue_full(struct run *run)
+{
+    run_span(run, SPAN_QUEUE_FULL, NULL, MS);
+}
+
 static void nothing(struct run *run)
 {
     (void)run;
@@ -319,10 +325,81 @@ static void advice_comes_only_when_it_matters(void **state)
     assert_true(advises(bad, "synchronous_copies") && !advises(good, "synchronous_copies"));
     assert_true(advises(bad, "gpu_gap") && !advises(good, "gpu_gap"));
     assert_false(advises(bad, "pageable_copies"));
+    run_free(&wasteful);
+    bad = loop_with(&wasteful, finds_the_queue_full, -1);
+    assert_true(advises(bad, "command_buffer_full") && !advises(good, "command_buffer_full"));
     assert_int_equal(good->steady.bound, BOUND_GPU);
     assert_int_equal(good->findings.count, 0);
     run_free(&wasteful);
     run_free(&tidy);
+}
+
+/* Twelve marked steps that each launch 10 ms of work. Every `period`th first waits for the GPU. */
+static const struct explanation *loop_that_syncs_every(struct run *run, int period)
+{
+    run_begin(run);
+    for (int step = 0; step < 12; step++) {
+        int64_t start_ns = run->now_ns;
+        if (step % period == period - 1)
+            run_sync(run, "cudaDeviceSynchronize");
+        run_launch(run, "k", 10 * MS);
+        run->now_ns += MS;
+        run_enclose(run, start_ns, SPAN_NVTX, "step");
+    }
+    run_sync(run, "cudaDeviceSynchronize");
+    return run_explain(run);
+}
+
+static void catching_up_on_queued_work_is_explained(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = loop_that_syncs_every(&run, 10);
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    (void)state;
+    assert_int_equal(explanation->focus->index, 9);
+    assert_int_equal(explanation->findings.count, 0);
+    print_ledger(out, explanation, explanation->focus);
+    fclose(out);
+    assert_non_null(strstr(text, "earlier steps"));
+    free(text);
+    assert_true(advises(explanation, "work_still_queued"));
+    run_free(&run);
+    assert_false(advises(loop_that_syncs_every(&run, 1), "work_still_queued"));
+    run_free(&run);
+}
+
+static void makes_a_handle(struct run *run)
+{
+    run_span(run, SPAN_LIBRARY_SETUP, "cublasCreate", 3 * MS);
+}
+
+static void a_handle_made_in_every_step_has_a_remedy(void **state)
+{
+    struct run run;
+    const struct remedy *best = loop_with(&run, makes_a_handle, -1)->remedies.items;
+
+    (void)state;
+    assert_string_equal(best->id, "reuse_handles");
+    assert_int_equal(best->saving_ns, 3 * MS * (STEPS - 1));
+    run_free(&run);
+}
+
+static void shuts_a_library_down(struct run *run)
+{
+    int64_t caller = writer_frame(run->writer, 0, "libc.so.6", "exit");
+
+    writer_add_sample(run->writer, run->thread, run->now_ns, run->now_ns + 50 * MS, STATE_RUNNING,
+                      writer_frame(run->writer, caller, "libcublas.so.13", NULL));
+    run->now_ns += 50 * MS;
+}
+
+static void shutting_down_is_not_setting_up(void **state)
+{
+    (void)state;
+    assert_charged(shuts_a_library_down, CAUSE_LIBRARY_SETUP, 0);
 }
 
 static void busy_for_a_moment(struct run *run)
@@ -335,7 +412,7 @@ static void a_small_unexplained_time_still_has_evidence(void **state)
 {
     struct run run;
     const struct explanation *explanation = loop_with(&run, busy_for_a_moment, 3);
-    char *evidence = explanation_unexplained_evidence(explanation, &explanation->steps.items[3]);
+    char *evidence = finding_in_step(explanation, NULL, &explanation->steps.items[3]).evidence;
 
     (void)state;
     vec_for_each (finding, &explanation->findings)
@@ -356,6 +433,9 @@ int main(void)
         cmocka_unit_test(late_spikes_say_what_set_them_off),
         cmocka_unit_test(a_search_is_told_from_a_benchmark),
         cmocka_unit_test(advice_comes_only_when_it_matters),
+        cmocka_unit_test(catching_up_on_queued_work_is_explained),
+        cmocka_unit_test(a_handle_made_in_every_step_has_a_remedy),
+        cmocka_unit_test(shutting_down_is_not_setting_up),
         cmocka_unit_test(a_small_unexplained_time_still_has_evidence),
     };
 

@@ -1,5 +1,4 @@
-/* Seeded random traces: causes sum exactly to wall time, whatever the records' order and nesting.
- */
+/* Seeded random traces: causes sum exactly to wall time, in any order and nesting of records. */
 #include "output/report.h"
 #include "support/scripted_run.h"
 

@@ -192,6 +192,25 @@ static void marked_steps_stand_whatever_follows(void **state)
     assert_steps(&run, &edges, "an evaluation afterwards");
 }
 
+static void a_wait_for_a_host_function_ends_a_step(void **state)
+{
+    struct run run;
+    times edges = {0};
+
+    (void)state;
+    run_begin(&run);
+    vec_push(&edges, 0);
+    for (int step = 0; step < 4; step++) {
+        run_letters(&run, "abc");
+        run_launch(&run, "d", (step == 2 ? 50 : 10) * MILLISECONDS);
+        run_call(&run, "cuLaunchHostFunc", LAUNCH_NS);
+        run_sample(&run, STATE_LOCK, NULL, run.gpu_free_ns - run.now_ns + MILLISECONDS);
+        vec_push(&edges, run.now_ns);
+        run.now_ns += MILLISECONDS;
+    }
+    assert_steps(&run, &edges, "as JAX waits");
+}
+
 static void on_line(struct run *run, int64_t start_ns, enum span_kind kind, const char *site)
 {
     writer_add_span(run->writer, &(struct span_row){run->thread, start_ns, run->now_ns,
@@ -244,6 +263,7 @@ int main(void)
         cmocka_unit_test(a_compile_belongs_to_the_step_that_needed_it),
         cmocka_unit_test(ranges_named_like_steps_win_over_others),
         cmocka_unit_test(marked_steps_stand_whatever_follows),
+        cmocka_unit_test(a_wait_for_a_host_function_ends_a_step),
         cmocka_unit_test(an_unread_python_line_does_not_cut_off_the_compile),
     };
 

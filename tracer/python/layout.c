@@ -76,8 +76,7 @@ void layout_read_text(const struct python_layout *layout, uintptr_t object, char
     text[cursor.failed ? 0 : used] = '\0';
 }
 
-/* Pairs of steps in offset and in line. In 3.9 the line changes after the offset, in 3.10 before.
- */
+/* Pairs of steps in offset and line. In 3.9 the line changes after the offset, in 3.10 before. */
 static int64_t walk_pairs(struct cursor *table, int64_t offset, bool line_comes_first)
 {
     int64_t line = 0;

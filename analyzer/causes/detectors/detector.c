@@ -69,13 +69,20 @@ void describe_by_labels(struct evidence *evidence, struct finding *finding)
     tally_describe(&evidence->labels, 3, &finding->evidence);
 }
 
+int64_t evidence_driver_cache_would_save(const struct evidence *evidence)
+{
+    int64_t ns = 0;
+
+    vec_for_each (segment, &evidence->segments)
+        ns += driver_cache_would_save(evidence->explanation, segment);
+    return ns;
+}
+
 void describe_driver_cache(struct evidence *evidence, struct finding *finding)
 {
     const char *cache = process_property(evidence->explanation->process, PROPERTY_CACHE, "cuda");
-    int64_t compiling_ns = 0;
 
-    vec_for_each (segment, &evidence->segments)
-        compiling_ns += driver_cache_would_save(evidence->explanation, segment);
-    if (cache && strcmp(cache, "filled") != 0 && compiling_ns > finding->ns / 10)
+    if (cache && strcmp(cache, "filled") != 0 &&
+        evidence_driver_cache_would_save(evidence) > finding->ns / 10)
         text_append(&finding->evidence, "; the driver's cache was %s", cache);
 }

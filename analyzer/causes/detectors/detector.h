@@ -46,6 +46,8 @@ bool evidence_covers(const struct evidence *evidence, const struct thread *threa
 /* The commonest description: the heaviest labels. */
 void describe_by_labels(struct evidence *evidence, struct finding *finding);
 
+int64_t evidence_driver_cache_would_save(const struct evidence *evidence);
+
 /* Appends what is known of the driver's cache, if the finding holds time that it could save. */
 void describe_driver_cache(struct evidence *evidence, struct finding *finding);
 

@@ -16,7 +16,8 @@ static void describe(struct evidence *evidence, struct finding *finding)
 
     describe_by_labels(evidence, finding);
     vec_for_each (span, &evidence->spans) {
-        full_collections += (*span)->kind == SPAN_GC && (*span)->value == 2;
+        full_collections +=
+            (*span)->kind == SPAN_GC && (*span)->value == 2 && DURATION(*span) > finding->ns / 100;
         if ((*span)->kind == SPAN_DATA_WAIT)
             workers = (*span)->value;
     }

@@ -63,11 +63,14 @@ static void describe(struct evidence *evidence, struct finding *finding)
 {
     const char *reason = NULL;
     bool again = false;
+    int64_t missed_ns = evidence_driver_cache_would_save(evidence);
 
     describe_by_labels(evidence, finding);
     vec_for_each (each, &evidence->spans) {
         const struct span *span = *each;
         again |= span->kind == SPAN_COMPILE && span->value == 1;
+        if (span->kind == SPAN_COMPILE && strcmp(span->outcome, "miss") == 0)
+            missed_ns += DURATION(span);
         if (!reason && span->kind == SPAN_COMPILE_NOTE && strcmp(span->name, "recompile") == 0)
             reason = span->detail;
     }
@@ -79,7 +82,7 @@ static void describe(struct evidence *evidence, struct finding *finding)
         describe_driver_cache(evidence, finding);
     if (reason || (again && finding->late))
         finding->recurs = RECURS_PER_SHAPE;
-    else if (missed && finding->recurs == RECURS_PER_PROCESS)
+    else if (missed && missed_ns > finding->ns / 2 && finding->recurs == RECURS_PER_PROCESS)
         finding->recurs = RECURS_PER_MACHINE;
 }
 

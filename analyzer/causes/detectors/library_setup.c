@@ -29,6 +29,24 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
     }
 }
 
+/* Whether most plans are for problems that no earlier plan was for. */
+static bool plans_differ(const struct evidence *evidence)
+{
+    struct intern problems = {0};
+    size_t plans = 0;
+
+    vec_for_each (span, &evidence->spans) {
+        if ((*span)->kind == SPAN_LIBRARY_SETUP && text_starts_with((*span)->detail, "plan: ")) {
+            intern_add(&problems, (*span)->detail, strlen((*span)->detail), NULL);
+            plans++;
+        }
+    }
+
+    bool differ = problems.entries.count * 3 > plans * 2;
+    intern_free(&problems);
+    return differ;
+}
+
 static void describe(struct evidence *evidence, struct finding *finding)
 {
     const struct span *costliest_plan = NULL;
@@ -56,8 +74,12 @@ static void describe(struct evidence *evidence, struct finding *finding)
         describe_by_labels(evidence, finding);
     }
     describe_driver_cache(evidence, finding);
-    if (plans && finding->late && finding->recurs != RECURS_PER_THREAD)
+    if ((plans && finding->late && finding->recurs != RECURS_PER_THREAD) ||
+        (finding->every_step && plans_differ(evidence)))
         finding->recurs = RECURS_PER_SHAPE;
+    else if (finding->recurs == RECURS_PER_PROCESS &&
+             evidence_driver_cache_would_save(evidence) > finding->ns / 2)
+        finding->recurs = RECURS_PER_MACHINE;
 }
 
 const struct detector library_setup_detector = {claim, describe};

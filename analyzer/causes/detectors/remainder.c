@@ -20,8 +20,10 @@ static void describe(struct evidence *evidence, struct finding *finding)
                     tally_add(&seen, call->name, OVERLAP(call, segment));
         }
     }
-    text_append(&finding->evidence,
-                seen.count ? "seen: " : "the trace holds no record of this time");
+    text_append(&finding->evidence, seen.count ? "seen: "
+                                    : finding->cause == CAUSE_WORK
+                                        ? "too brief for a stack to be seen"
+                                        : "the trace holds no record of this time");
     tally_describe(&seen, 3, &finding->evidence);
     finding->recurs = RECURS_UNKNOWN;
     tally_free(&seen);

@@ -6,6 +6,7 @@
 
 /* Syncs this close together, as in loss.item() and then synchronize(), close the same step. */
 #define ADJACENT_WAITS (200 * MICROSECONDS)
+#define WAKING_TIME (200 * MICROSECONDS)
 
 static bool call_uploads(const struct scene *scene, const struct call *call)
 {
@@ -15,6 +16,30 @@ static bool call_uploads(const struct scene *scene, const struct call *call)
     return op && gpu_op_is_upload(op);
 }
 
+/*
+ * JAX waits without a sync: it queues a host function, and sleeps until that has run. Returns when
+ * the thread woke, or 0 if it launched again before the GPU was done.
+ */
+static int64_t end_of_unrecorded_wait(const struct scene *scene, const struct thread *thread,
+                                      const struct call *callback)
+{
+    const struct intervals *busy = &scene->process->gpu_busy;
+    size_t next = vec_first_from(&scene->launches, callback->end_ns);
+    int64_t limit_ns =
+        next < scene->launches.count ? scene->launches.items[next].time_ns : scene->process->end_ns;
+    size_t after = vec_first_from(busy, limit_ns);
+
+    if (!next || scene->launches.items[next - 1].op->end_ns >= limit_ns || !after)
+        return 0;
+
+    int64_t done_ns = max64(busy->items[after - 1].end_ns, callback->end_ns);
+    struct interval waking = {done_ns, min64(done_ns + WAKING_TIME, limit_ns)};
+    vec_for_overlapping (sample, &thread->samples, &waking)
+        if (sample->state == STATE_LOCK || sample->state == STATE_BLOCKED)
+            done_ns = sample->end_ns;
+    return min64(done_ns, limit_ns);
+}
+
 static void add_waits(struct landmarks *landmarks, const struct thread *thread)
 {
     const struct call *submitted = NULL;
@@ -22,6 +47,13 @@ static void add_waits(struct landmarks *landmarks, const struct thread *thread)
     vec_for_each (call, &thread->calls) {
         if (call_kind_submits(call->kind))
             submitted = call;
+        if (call->kind == CALL_OTHER && strstr(call->name, "LaunchHostFunc") &&
+            !intervals_contain(&landmarks->one_offs, call->start_ns)) {
+            int64_t end_ns = end_of_unrecorded_wait(landmarks->scene, thread, call);
+            if (end_ns)
+                vec_push(&landmarks->waits,
+                         (struct wait){end_ns, call_uploads(landmarks->scene, submitted), true});
+        }
         if (!call_kind_is_sync(call->kind) && call->kind != CALL_COPY)
             continue;
         if (!intervals_contain(&landmarks->one_offs, call->start_ns))
@@ -164,8 +196,7 @@ static int64_t entry_into_loop(const struct landmarks *landmarks, struct interva
     return entry_ns;
 }
 
-/* The first call of a compiled function may set up, launch and sync before its first usual kernel.
- */
+/* A compiled function's first call may set up, launch and sync before its first usual kernel. */
 static int64_t compile_on_same_line(const struct landmarks *landmarks, int64_t edge,
                                     int64_t first_launch_ns)
 {

@@ -8,6 +8,7 @@
 struct wait {
     int64_t end_ns;
     bool for_upload; /* which opens a step rather than closing one */
+    bool inferred;   /* from GPU records, so stretches at `watch` have none like it */
 };
 
 struct landmarks {
@@ -20,8 +21,7 @@ struct landmarks {
 void landmarks_init(struct landmarks *landmarks, const struct scene *scene);
 void landmarks_free(struct landmarks *landmarks);
 
-/* The end of the last wait that closes a step in the gap between two launches, or else its start.
- */
+/* The end of the last wait that closes a step between two launches, or else the gap's start. */
 int64_t edge_in_gap(const struct landmarks *landmarks, struct interval gap);
 
 /* Likewise after the last step's last launch, where later waits are no longer its own. */

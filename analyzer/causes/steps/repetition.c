@@ -161,6 +161,16 @@ static int64_t split_silence(struct run *run, struct interval window)
     return edge;
 }
 
+static int64_t recorded_waits_within(const struct run *run, int64_t after_ns, int64_t until_ns)
+{
+    struct interval window = {after_ns + 1, until_ns + 1};
+    int64_t count = 0;
+
+    vec_for_starting (wait, &run->landmarks.waits, &window)
+        count += !wait->inferred;
+    return count;
+}
+
 static void learn_usual_step(struct run *run, const int64_t *times)
 {
     const struct process *process = run->landmarks.scene->process;
@@ -172,7 +182,7 @@ static void learn_usual_step(struct run *run, const int64_t *times)
             continue;
         if (!waits.count || times[i + 1] - times[i] < run->shortest_step_ns)
             run->shortest_step_ns = times[i + 1] - times[i];
-        vec_push(&waits, waits_within(run, times[i], times[i + 1]));
+        vec_push(&waits, recorded_waits_within(run, times[i], times[i + 1]));
         vec_push(&launches,
                  launch_calls_within(process, (struct interval){times[i], times[i + 1]}));
     }

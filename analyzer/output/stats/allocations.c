@@ -1,4 +1,5 @@
 /* A summary of the calls that allocate and free, with the sizes that the trace holds for them. */
+#include "causes/scene.h"
 #include "output/stats/reports.h"
 #include "output/stats/summary.h"
 
@@ -30,12 +31,19 @@ static struct sizes find_sizes(const struct process *process)
     return sizes;
 }
 
-static void add_call(struct summary *summary, const struct sizes *sizes, const struct call *call)
+/* Whichever call comes first creates the context, which is no part of its allocating. */
+static int64_t own_duration(const struct intervals *context_times, const struct call *call)
+{
+    return DURATION(call) - intervals_covered(context_times, call->start_ns, call->end_ns);
+}
+
+static void add_call(struct summary *summary, const struct sizes *sizes, const struct call *call,
+                     int64_t ns)
 {
     struct group *group = summary_group(summary, (struct group_key){call->name});
     uint32_t id = intern_find(&sizes->correlations, &call->correlation, sizeof(call->correlation));
 
-    series_add(&group->series[0], DURATION(call));
+    series_add(&group->series[0], ns);
     group->sums[SUM_FAILED] += call->result != 0;
     if (id && id <= sizes->bytes.count) {
         sum_add(&group->sums[SUM_BYTES], sizes->bytes.items[id - 1]);
@@ -49,10 +57,15 @@ void stats_allocations(const struct scope *scope, struct table *table)
 
     vec_for_each (part, &scope->parts) {
         struct sizes sizes = find_sizes(part->process);
+        struct intervals context_times = {0};
+
+        process_span_times(part->process, SPAN_CONTEXT_INIT, &context_times);
+        intervals_merge(&context_times);
         vec_for_each (thread, &part->process->threads)
             vec_for_each (call, &thread->calls)
                 if (call_kind_manages_memory(call->kind) && scope_holds(part, call->start_ns))
-                    add_call(&summary, &sizes, call);
+                    add_call(&summary, &sizes, call, own_duration(&context_times, call));
+        vec_free(&context_times);
         intern_free(&sizes.correlations);
         vec_free(&sizes.bytes);
     }
