@@ -28,9 +28,11 @@ class RealFrameworkTest(TracedCase):
         self.assert_unchanged_by_tracing(source, env={"CUDA_VISIBLE_DEVICES": ""})
         compiles = [span for span in self.spans("compile") if span.site == self.site("backward")]
         self.assertEqual(
-            [(span.detail, span.value) for span in compiles],
+            [(span.detail, span.value) for span in compiles if span.name == "torch.compile"],
             [("step", 0), ("backward", 0), ("step", 1), ("backward", 0)],
         )
+        stages = [span.detail for span in compiles if span.name == "inductor"]
+        self.assertEqual(stages.count("aot_stage2_compile"), 2)
         (reason,) = [span.detail for span in self.spans("compile_note") if span.name == "recompile"]
         self.assertIn("size mismatch", reason)
         self.assertIn(self.site("for batch"), {span.site for span in self.spans("data_wait")})
