@@ -32,7 +32,7 @@ static const struct step *typical_step(const struct explanation *explanation)
     int64_t wall_ns = explanation->steady.wall_ns;
 
     vec_for_each (step, &explanation->steps)
-        if (step->detail == DETAIL_FULL && !step->slow &&
+        if (step->detail == DETAIL_FULL && !step->slow && step->steady->wall_ns == wall_ns &&
             (!best || llabs(DURATION(step) - wall_ns) <= llabs(DURATION(best) - wall_ns)))
             best = step;
     return best;

@@ -53,6 +53,7 @@ void explanation_conclude(struct explanation *explanation)
     ledger_balance(explanation);
     findings_gather(explanation);
     remedies_prescribe(explanation);
+    advice_give_on_steps(explanation);
     advice_give(explanation);
 }
 
@@ -163,7 +164,9 @@ void analysis_free(struct analysis *analysis)
             vec_free(&search->candidates);
         vec_free(&explanation->searches);
         vec_free(&explanation->steps);
+        vec_free(&explanation->loops);
         vec_free(&explanation->segments);
+        vec_free(&explanation->strays);
         vec_free(&explanation->driver_cache_misses);
     }
     vec_free(&analysis->processes);

@@ -36,9 +36,25 @@ struct step {
     int64_t unrecorded_ns;   /* how far its range reaches beyond the recording */
     int64_t queued_ns;       /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
-    int64_t usual_ns; /* the wall time of a steady step traced at the same detail */
-    bool slow;        /* clearly slower than a steady step */
+    int64_t usual_ns;            /* the wall time of a steady step traced at the same detail */
+    int64_t usual_active_ns;     /* the same, less its stalls */
+    const struct steady *steady; /* its loop's */
+    bool opens_loop; /* it is step 0, or the first of a later loop that does other work */
+    bool cold;       /* one-off causes made it slower */
+    bool slow;       /* clearly slower than a steady step */
 };
+
+static inline int64_t step_active_ns(const struct step *step)
+{
+    return DURATION(step) - step->causes[CAUSE_HOST_STALL];
+}
+
+/* Whether it is compared with steady steps apart from stalls, which are most of those and vary. */
+static inline bool step_is_judged_active(const struct step *step)
+{
+    return step->cold &&
+           (step->usual_active_ns * 2 < step->usual_ns || DURATION(step) <= step->usual_ns);
+}
 
 enum bound {
     BOUND_CPU,
@@ -69,6 +85,13 @@ static inline bool is_gpu_shared(const struct steady *steady)
 {
     return steady->gpu_withheld_ns > steady->wall_ns / 10;
 }
+
+/* Consecutive steps that do the same work. Most programs have one such loop. */
+struct step_loop {
+    struct step *items;
+    size_t count;
+    struct steady steady;
+};
 
 struct candidate {
     const char *name; /* its configuration, or its longest kernel */
@@ -141,8 +164,10 @@ struct explanation {
     VEC(struct step) steps;
     const char *steps_from;   /* nvtx, repetition, or "" without steps */
     const struct step *focus; /* the slowest slow step; NULL if none is slow */
-    struct steady steady;
+    VEC(struct step_loop) loops;
+    struct steady steady;     /* of the loop with most steps */
     struct segments segments; /* sorted and disjoint; they tile start-up and every step */
+    struct segments strays;   /* one-off causes between steps, and after the last */
     VEC(struct search) searches;
     struct intervals driver_cache_misses; /* compiling that the driver's cache could skip */
     struct findings findings;             /* in steps, largest first; start-up's if no steps */

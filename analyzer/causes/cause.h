@@ -41,6 +41,13 @@ static inline bool cause_is_named(enum cause cause)
     return cause < CAUSE_WORK;
 }
 
+/* Allocation, stalls and input may belong to every step; these never should. */
+static inline bool cause_is_one_off(enum cause cause)
+{
+    return cause < CAUSE_TRACER && cause != CAUSE_ALLOCATION && cause != CAUSE_HOST_STALL &&
+           cause != CAUSE_IO;
+}
+
 /* The cause with the most time in a ledger; the first of equals. */
 static inline enum cause cause_largest(const int64_t causes[CAUSE_COUNT])
 {

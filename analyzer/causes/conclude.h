@@ -14,5 +14,6 @@ void ledger_balance(struct explanation *explanation);
 void findings_gather(struct explanation *explanation);
 void remedies_prescribe(struct explanation *explanation);
 void advice_give(struct explanation *explanation);
+void advice_give_on_steps(struct explanation *explanation);
 
 #endif

@@ -3,11 +3,9 @@
 #include "causes/detectors/detector.h"
 #include "causes/searches/searches.h"
 #include "causes/stacks.h"
+#include "causes/stalls.h"
 
 #include <string.h>
-
-/* Handing work to another thread looks like a stall for about a sample's length. */
-#define SHORTEST_STALL (3 * MILLISECONDS)
 
 static void settle_thread(const struct scene *scene, const struct thread *thread,
                           struct segments *segments)
@@ -139,64 +137,6 @@ static void borrow_from_compilers(const struct scene *scene, struct segments *pa
     vec_free(&claims);
 }
 
-static const char *stall_label(enum thread_state state)
-{
-    switch (state) {
-    case STATE_SLEEP:
-        return "sleeping";
-    case STATE_LOCK:
-        return "waiting for a lock";
-    case STATE_CHILD:
-        return "waiting for a child process";
-    case STATE_POLL:
-        return "waiting for a pipe or socket";
-    case STATE_BLOCKED:
-        return "waiting in a system call";
-    default:
-        return NULL;
-    }
-}
-
-/* The rest of the driver's waiting is a stall, if neither the GPU nor any thread was at work. */
-static void add_stalls(const struct scene *scene, struct segments *path, struct intervals *busy)
-{
-    const struct thread *driver = scene->explanation->driver;
-    struct intervals waiting = {0}, idle = {0};
-    struct segments stalls = {0};
-
-    vec_for_each (sample, &driver->samples)
-        if (stall_label(sample->state) &&
-            (sample->state == STATE_SLEEP || sample->state == STATE_CHILD ||
-             process_detail(scene->process, sample->start_ns, sample->end_ns) == DETAIL_FULL))
-            intervals_add(&waiting, sample->start_ns, sample->end_ns);
-    if (!waiting.count)
-        return;
-    vec_for_each (gpu, &scene->process->gpu_busy)
-        if (intervals_covered(&waiting, gpu->start_ns, gpu->end_ns))
-            intervals_add(busy, gpu->start_ns, gpu->end_ns);
-    vec_for_each (thread, &scene->process->threads)
-        if (thread != driver && !thread->calls.count)
-            add_own_time(thread, busy);
-    intervals_merge(busy);
-
-    vec_for_each (wait, &waiting)
-        if (DURATION(wait) - intervals_covered(busy, wait->start_ns, wait->end_ns) >=
-            SHORTEST_STALL)
-            intervals_subtract(*wait, busy, &idle);
-    vec_for_each (piece, &idle) {
-        vec_for_overlapping (sample, &driver->samples, piece) {
-            const char *label = stall_label(sample->state);
-            struct segment stall = {0, 0, label, label, driver, CAUSE_HOST_STALL, CAUSE_HOST_STALL};
-            segments_append(&stalls, &stall, max64(piece->start_ns, sample->start_ns),
-                            min64(piece->end_ns, sample->end_ns));
-        }
-    }
-    segments_fill(path, &stalls, NULL);
-    vec_free(&stalls);
-    vec_free(&idle);
-    vec_free(&waiting);
-}
-
 /* Segments end at every step's edge, so that each belongs to one step. */
 static void tile_step(struct explanation *explanation, const struct step *step,
                       const struct segments *path)
@@ -216,6 +156,25 @@ static void tile_step(struct explanation *explanation, const struct step *step,
     vec_free(&tiles);
 }
 
+/* Up to the last launch, since shutting down unloads and waits too. */
+static void collect_strays(const struct scene *scene, const struct segments *path)
+{
+    struct explanation *explanation = scene->explanation;
+
+    if (!scene->launches.count)
+        return;
+    vec_for_each (step, &explanation->steps) {
+        struct interval gap = {step->end_ns, step == vec_last(&explanation->steps)
+                                                 ? vec_last(&scene->launches)->time_ns
+                                                 : step[1].start_ns};
+        vec_for_overlapping (segment, path, &gap)
+            if (cause_is_one_off(segment->cause))
+                segments_append(&explanation->strays, segment,
+                                max64(segment->start_ns, gap.start_ns),
+                                min64(segment->end_ns, gap.end_ns));
+    }
+}
+
 void critical_path_follow(const struct scene *scene)
 {
     struct explanation *explanation = scene->explanation;
@@ -229,11 +188,15 @@ void critical_path_follow(const struct scene *scene)
         borrow_from_threads(scene, true, &path, &busy);
         borrow_from_threads(scene, false, &path, &busy);
         borrow_from_compilers(scene, &path, &busy);
-        add_stalls(scene, &path, &busy);
+        vec_for_each (thread, &scene->process->threads)
+            if (thread != explanation->driver && !thread->calls.count)
+                add_own_time(thread, &busy);
+        stalls_add(scene, &path, &busy);
     }
     tile_step(explanation, &explanation->startup, &path);
     vec_for_each (step, &explanation->steps)
         tile_step(explanation, step, &path);
+    collect_strays(scene, &path);
     vec_free(&path);
     vec_free(&busy);
 }

@@ -162,18 +162,19 @@ static bool is_notable(enum cause cause, int64_t ns, int64_t excess_ns)
     return ns >= SMALLEST_FINDING && ns * 100 >= excess_ns;
 }
 
-static enum group group_of(const struct explanation *explanation, enum cause cause,
-                           const struct step *step, bool warming_up)
+static enum group group_of(enum cause cause, const struct step *step, bool warming_up)
 {
-    const struct steady *steady = &explanation->steady;
+    const struct steady *steady = step->steady;
     int64_t ns = step->causes[cause], usual_ns = steady->causes[cause];
     bool recurring = steady->step_count >= FEWEST_STEPS_TO_RECUR && cause_is_named(cause) &&
                      usual_ns * 100 >= steady->wall_ns * RECURRING_PERCENT && usual_ns > 0;
+    int64_t excess_ns = step_is_judged_active(step) ? step_active_ns(step) - step->usual_active_ns
+                                                    : DURATION(step) - steady->wall_ns;
     bool judged = step->slow || !steady->step_count;
 
     if (recurring && !(step->slow && ns > SPIKE_FACTOR * usual_ns))
         return ns ? GROUP_EVERY_STEP : GROUP_NONE;
-    if (!judged || !is_notable(cause, ns - usual_ns, DURATION(step) - steady->wall_ns))
+    if (!judged || !is_notable(cause, ns - usual_ns, excess_ns))
         return GROUP_NONE;
     return warming_up ? GROUP_WARM_UP : GROUP_LATE;
 }
@@ -188,8 +189,8 @@ static void gather_in_steps(struct explanation *explanation, enum cause cause)
     bool warming_up = true;
 
     vec_for_each (step, &explanation->steps) {
-        warming_up &= step->slow || step->index == 0;
-        enum group group = group_of(explanation, cause, step, warming_up);
+        warming_up = step->opens_loop || (warming_up && step->slow);
+        enum group group = group_of(cause, step, warming_up);
         if (group != GROUP_NONE)
             add_step(explanation, &groups[group], step);
     }

@@ -1,23 +1,14 @@
-/* Sums each step's causes, finds the steady state, and limits `work` to what that justifies. */
+/* Sums each step's causes, and limits `work` to what the steady state justifies. */
 #include "base/text.h"
 #include "causes/claims.h"
 #include "causes/conclude.h"
-
-#include <stddef.h>
+#include "causes/norms.h"
 
 #define WORK_ALLOWANCE_PERCENT 110
 /* A call this long, with the GPU idle, is not the program's own computing. */
 #define LONG_CALL (1 * MILLISECONDS)
-#define SLOW_BY_AT_LEAST (1 * MILLISECONDS)
-#define SLOW_BY_DEVIATIONS 5
-#define SLOW_BY_FRACTION 4
-/* With fewer steps at `watch`, those at `full` are the better guide to the steady wall time. */
-#define ENOUGH_WATCHED_STEPS 5
 
-struct step_list {
-    const struct step **items;
-    size_t count, capacity;
-};
+static const struct steady no_steady_state = {.bound = BOUND_UNKNOWN};
 
 static void sum_causes(const struct explanation *explanation, struct step *step)
 {
@@ -25,106 +16,6 @@ static void sum_causes(const struct explanation *explanation, struct step *step)
         step->causes[cause] = 0;
     vec_for_overlapping (segment, &explanation->segments, step)
         step->causes[segment->cause] += OVERLAP(segment, step);
-}
-
-/* Allocation, stalls and input may belong to every step; these never should. */
-static bool is_warm(const struct step *step)
-{
-    int64_t one_off_ns = 0;
-
-    for (int cause = 0; cause < CAUSE_TRACER; cause++)
-        if (cause != CAUSE_ALLOCATION && cause != CAUSE_HOST_STALL && cause != CAUSE_IO)
-            one_off_ns += step->causes[cause];
-    return one_off_ns * 10 < DURATION(step);
-}
-
-/* The median of the int64_t at `offset` in each step. */
-static int64_t median_of(const struct step_list *steps, size_t offset)
-{
-    VEC(int64_t) values = {0};
-
-    vec_for_each (step, steps)
-        vec_push(&values, *(const int64_t *)((const char *)*step + offset));
-
-    int64_t median = median64(values.items, values.count);
-    vec_free(&values);
-    return median;
-}
-
-static int64_t median_cause(const struct step_list *steps, enum cause cause)
-{
-    return median_of(steps, offsetof(struct step, causes) + cause * sizeof(int64_t));
-}
-
-/* The median distance of the steps' wall times from `centre_ns`. */
-static int64_t median_wall(const struct step_list *steps, int64_t centre_ns)
-{
-    VEC(int64_t) values = {0};
-
-    vec_for_each (step, steps)
-        vec_push(&values, llabs(DURATION(*step) - centre_ns));
-
-    int64_t median = median64(values.items, values.count);
-    vec_free(&values);
-    return median;
-}
-
-/* What a step is measured against. Tracing each launch slows a step, so each detail has its own. */
-struct norm {
-    struct step_list steps;
-    int64_t wall_ns, spread_ns, work_ns, gpu_busy_ns;
-};
-
-static void find_norms(const struct explanation *explanation, struct norm *full,
-                       struct norm *watched)
-{
-    for (int warm_only = 1; warm_only >= 0 && !full->steps.count && !watched->steps.count;
-         warm_only--)
-        vec_for_each (step, &explanation->steps)
-            if (step->index > 0 && (!warm_only || is_warm(step)))
-                vec_push(step->detail == DETAIL_FULL ? &full->steps : &watched->steps, step);
-
-    struct norm *norms[] = {full, watched};
-    for (size_t i = 0; i < ARRAY_LENGTH(norms); i++) {
-        const struct step_list *steps =
-            norms[i]->steps.count ? &norms[i]->steps : &norms[1 - i]->steps;
-        norms[i]->wall_ns = median_wall(steps, 0);
-        norms[i]->spread_ns = median_wall(steps, norms[i]->wall_ns);
-        norms[i]->work_ns = median_cause(steps, CAUSE_WORK);
-        norms[i]->gpu_busy_ns = median_of(&full->steps, offsetof(struct step, gpu_busy_ns));
-    }
-}
-
-static void describe_steady(struct steady *steady, const struct norm *full,
-                            const struct norm *watched)
-{
-    const struct norm *truest =
-        watched->steps.count >= ENOUGH_WATCHED_STEPS || !full->steps.count ? watched : full;
-
-    *steady = (struct steady){.step_count = full->steps.count + watched->steps.count,
-                              .wall_ns = truest->wall_ns,
-                              .spread_ns = truest->spread_ns,
-                              .gpu_busy_ns = full->gpu_busy_ns,
-                              .traced_in_full = truest == full,
-                              .bound = BOUND_UNKNOWN};
-    for (int cause = 0; cause < CAUSE_COUNT; cause++)
-        steady->causes[cause] = median_cause(&truest->steps, cause);
-    steady->kernels = median_of(&full->steps, offsetof(struct step, kernels));
-    steady->gpu_withheld_ns = median_of(&full->steps, offsetof(struct step, gpu_withheld_ns));
-    steady->gpu_wait_ns = median_of(&full->steps, offsetof(struct step, gpu_wait_ns));
-    steady->queued_ns = median_of(&full->steps, offsetof(struct step, queued_ns));
-    steady->syncs = median_of(&truest->steps, offsetof(struct step, syncs));
-    steady->peak_device_bytes = median_of(&truest->steps, offsetof(struct step, peak_device_bytes));
-    if (!steady->gpu_busy_ns || !steady->wall_ns)
-        return;
-    steady->gpu_busy =
-        (double)min64(steady->gpu_busy_ns, steady->wall_ns) / (double)steady->wall_ns;
-
-    /* The host waits for a GPU that is another process's, just as for one that is busy. */
-    double awaited = steady->gpu_busy + (double)steady->gpu_withheld_ns / (double)steady->wall_ns;
-    steady->bound = awaited >= GPU_BOUND_FROM   ? BOUND_GPU
-                    : awaited < CPU_BOUND_BELOW ? BOUND_CPU
-                                                : BOUND_MIXED;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -237,20 +128,6 @@ static void mark_unexplained(struct explanation *explanation, const struct inter
     explanation->segments = result;
 }
 
-static bool is_slow(const struct step *step, const struct norm *norm)
-{
-    int64_t margin = max64(max64(SLOW_BY_AT_LEAST, SLOW_BY_DEVIATIONS * norm->spread_ns),
-                           norm->wall_ns / SLOW_BY_FRACTION);
-
-    int64_t excess_ns = DURATION(step) - step->causes[CAUSE_TRACER] - norm->wall_ns;
-    int64_t unnamed_ns = step->causes[CAUSE_WORK] - norm->work_ns;
-
-    /* A busy host alone makes some steps half as long again. */
-    if (unnamed_ns * 2 > excess_ns)
-        margin = max64(margin, norm->wall_ns / 2 + SLOW_BY_DEVIATIONS * norm->spread_ns);
-    return norm->wall_ns && excess_ns > margin;
-}
-
 static void sum_all(struct explanation *explanation)
 {
     sum_causes(explanation, &explanation->startup);
@@ -258,38 +135,76 @@ static void sum_all(struct explanation *explanation)
         sum_causes(explanation, step);
 }
 
+static void divide_into_loops(struct explanation *explanation)
+{
+    explanation->loops.count = 0;
+    vec_for_each (step, &explanation->steps) {
+        if (step->opens_loop)
+            vec_push(&explanation->loops, (struct step_loop){.items = step});
+        vec_last(&explanation->loops)->count++;
+    }
+    explanation->startup.steady = &no_steady_state;
+    vec_for_each (loop, &explanation->loops)
+        vec_for_each (step, loop)
+            step->steady = &loop->steady;
+}
+
+static void judge_steps(const struct explanation *explanation, const struct step_loop *loop,
+                        const struct norms *norms, struct intervals *unexplained)
+{
+    vec_for_each (step, loop) {
+        const struct norm *norm = norm_for(norms, step);
+        if (norm->wall_ns)
+            choose_unexplained(explanation, step, norm, unexplained);
+        else
+            choose_unseen(explanation, step, unexplained);
+        norm_judge(norm, step);
+    }
+}
+
+/* Where steps mostly wait, as for requests, a longer wait says less than a slower answer. */
+static bool is_worse(const struct step *step, const struct step *other)
+{
+    if (step_is_judged_active(step) != step_is_judged_active(other))
+        return step_is_judged_active(step);
+    return step_is_judged_active(step) ? step_active_ns(step) > step_active_ns(other)
+                                       : DURATION(step) > DURATION(other);
+}
+
 void ledger_balance(struct explanation *explanation)
 {
-    struct norm full = {0}, watched = {0};
+    VEC(struct norms) all_norms = {0};
     struct intervals unexplained = {0};
+    size_t most_steps = 0;
 
     vec_for_each (segment, &explanation->segments)
         if (segment->cause == CAUSE_UNEXPLAINED)
             segment->cause = segment->part = CAUSE_WORK;
     sum_all(explanation);
-    find_norms(explanation, &full, &watched);
-
-    explanation->focus = NULL;
+    divide_into_loops(explanation);
     choose_unseen(explanation, &explanation->startup, &unexplained);
-    vec_for_each (step, &explanation->steps) {
-        /* A step that was in part traced in full may be as slow as those that wholly were. */
-        const struct norm *norm = step->kernels && full.wall_ns > watched.wall_ns ? &full
-                                  : step->detail == DETAIL_FULL                   ? &full
-                                                                                  : &watched;
-        if (norm->wall_ns)
-            choose_unexplained(explanation, step, norm, &unexplained);
-        else
-            choose_unseen(explanation, step, &unexplained);
-        step->usual_ns = norm->wall_ns;
-        step->slow = is_slow(step, norm);
-        if (step->slow && (!explanation->focus || DURATION(step) > DURATION(explanation->focus)))
-            explanation->focus = step;
+    vec_for_each (loop, &explanation->loops) {
+        vec_push(&all_norms, norms_find(loop));
+        judge_steps(explanation, loop, vec_last(&all_norms), &unexplained);
     }
     intervals_merge(&unexplained);
     mark_unexplained(explanation, &unexplained);
     sum_all(explanation);
-    describe_steady(&explanation->steady, &full, &watched);
+
+    explanation->steady = no_steady_state;
+    vec_for_each (norms, &all_norms) {
+        struct step_loop *loop = &explanation->loops.items[norms - all_norms.items];
+        loop->steady = norms_describe(norms);
+        if (loop->count > most_steps) {
+            most_steps = loop->count;
+            explanation->steady = loop->steady;
+        }
+        norms_free(norms);
+    }
+    explanation->focus = NULL;
+    vec_for_each (step, &explanation->steps)
+        if (step->slow && (!explanation->focus || is_worse(step, explanation->focus)))
+            explanation->focus = step;
     vec_free(&unexplained);
-    vec_free(&full.steps);
-    vec_free(&watched.steps);
+    vec_free(&all_norms);
 }

@@ -112,7 +112,7 @@ static void add_up_own_cost(struct rank *rank)
     memcpy(rank->own_cost, run->startup.causes, sizeof(rank->own_cost));
     vec_for_each (step, &run->steps)
         for (int cause = 0; step->slow && cause < CAUSE_COUNT; cause++)
-            rank->own_cost[cause] += step->causes[cause] - run->steady.causes[cause];
+            rank->own_cost[cause] += step->causes[cause] - step->steady->causes[cause];
 }
 
 static int64_t own_time(const struct rank *rank)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #define SMALLEST_GAIN (1 * MILLISECONDS)
-/* Of all that the findings cost. */
+/* Of all that the findings cost, less the waiting of steps that mostly wait. */
 #define SMALLEST_GAIN_PERCENT 5
 
 struct prescription {
@@ -93,15 +93,31 @@ static bool overlaps(const struct prescription *prescription, const struct presc
     return shared_ns * 10 > prescription->gain_ns;
 }
 
+/* The most steps that any loop runs before the remedy has nothing left to reach in it. */
+static size_t steps_reached(const struct explanation *explanation,
+                            const struct prescription *prescription)
+{
+    size_t most = 1;
+
+    vec_for_each (loop, &explanation->loops)
+        for (size_t i = most; i < loop->count; i++)
+            if (intervals_covered(&prescription->reached, loop->items[i].start_ns,
+                                  loop->items[i].end_ns))
+                most = i + 1;
+    return most;
+}
+
 static char *word_action(const struct explanation *explanation, const struct remedy_rule *rule,
                          const struct prescription *prescription, bool torch)
 {
-    size_t last_step =
-        vec_first_reaching(&explanation->steps, vec_last(&prescription->reached)->start_ns);
+    if (strcmp(rule->id, "warm_up") != 0)
+        return xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
 
-    if (strcmp(rule->id, "warm_up") == 0 && last_step > 0)
-        return xasprintf("Run %zu steps on dummy input before timing or serving", last_step + 1);
-    return xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
+    size_t steps = steps_reached(explanation, prescription);
+    return xasprintf("Run %s step%s%s on dummy input before timing or serving",
+                     steps == 1 ? "one" : text_count((int64_t)steps).text,
+                     text_plural((int64_t)steps),
+                     explanation->loops.count > 1 ? " of each loop" : "");
 }
 
 static void attach(const struct explanation *explanation, struct findings *findings,
@@ -126,7 +142,9 @@ void remedies_prescribe(struct explanation *explanation)
     int64_t cost_ns = 0;
 
     vec_for_each (finding, &explanation->findings)
-        cost_ns += finding->ns;
+        if (finding->cause != CAUSE_HOST_STALL || !explanation->focus ||
+            !step_is_judged_active(explanation->focus))
+            cost_ns += finding->ns;
     for (const struct remedy_rule *rule = remedy_rules; rule < remedy_rules + remedy_rule_count;
          rule++) {
         if (rule->fits && !rule->fits(explanation))

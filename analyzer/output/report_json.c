@@ -29,6 +29,8 @@ static void put_step_members(struct json *json, const struct step *step)
 
 static void put_steps(struct json *json, const struct explanation *explanation)
 {
+    int64_t loop = -1;
+
     put_text_or_null(json, "steps_from", explanation->steps_from);
     json_integer_if(json, "focus_step", explanation->focus ? explanation->focus->index : 0,
                     explanation->focus);
@@ -37,6 +39,7 @@ static void put_steps(struct json *json, const struct explanation *explanation)
         json_begin_object(json, NULL);
         json_integer(json, "index", step->index);
         put_text_or_null(json, "name", step->name);
+        json_integer(json, "loop", loop += step->opens_loop);
         json_bool(json, "slow", step->slow);
         put_step_members(json, step);
         json_end_object(json);

@@ -109,7 +109,7 @@ static char *plain_evidence(const struct explanation *explanation, const struct 
         return xstrdup("the profiler's own cost");
     if (cause == CAUSE_UNEXPLAINED)
         return finding_in_step(explanation, NULL, step).evidence;
-    if (cause == CAUSE_WORK && step->causes[cause] > 2 * explanation->steady.wall_ns &&
+    if (cause == CAUSE_WORK && step->causes[cause] > 2 * step->steady->wall_ns &&
         gpu_ns * 2 > step->causes[cause])
         return gpu_evidence(step, gpu_ns);
     return xstrdup("");

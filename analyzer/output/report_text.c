@@ -17,8 +17,7 @@ static const struct step *second_focus(const struct explanation *explanation)
     bool late = false, focus_is_late = false;
 
     vec_for_each (step, &explanation->steps) {
-        late |= !step->slow && step->index > 0;
-        late |= step->index > 0 && !step[-1].slow;
+        late = !step->opens_loop && (late || !step->slow || !step[-1].slow);
         focus_is_late |= step == explanation->focus && late;
         if (step->slow && (!worst[late] || DURATION(step) > DURATION(worst[late])))
             worst[late] = step;
@@ -26,8 +25,7 @@ static const struct step *second_focus(const struct explanation *explanation)
 
     const struct step *other = worst[!focus_is_late];
     bool worth_a_table =
-        other &&
-        other->causes[CAUSE_UNEXPLAINED] * 2 < DURATION(other) - explanation->steady.wall_ns &&
+        other && other->causes[CAUSE_UNEXPLAINED] * 2 < DURATION(other) - other->steady->wall_ns &&
         DURATION(other) * 50 > DURATION(explanation->focus);
     return worth_a_table ? other : NULL;
 }
@@ -46,7 +44,7 @@ static char *other_slow_steps(const struct explanation *explanation, const struc
                     text_duration(DURATION(step)).text);
         struct step excess = *step;
         for (int cause = 0; cause < CAUSE_COUNT; cause++)
-            excess.causes[cause] -= explanation->steady.causes[cause];
+            excess.causes[cause] -= step->steady->causes[cause];
         append_causes(&text, &excess, 1);
     }
     if (count > MOST_STEPS_LISTED)

@@ -5,21 +5,24 @@
 
 char *report_step_sentence(const struct explanation *explanation, const struct step *step)
 {
-    int64_t excess_ns = max64(DURATION(step) - step->usual_ns, 1);
-    bool distorted = step->usual_ns > explanation->steady.wall_ns &&
-                     (step->usual_ns - explanation->steady.wall_ns) * 20 > excess_ns;
+    const struct steady *steady = step->steady;
+    bool active = step_is_judged_active(step);
+    int64_t own_ns = active ? step_active_ns(step) : DURATION(step);
+    int64_t usual_ns = active ? step->usual_active_ns : step->usual_ns;
+    int64_t excess_ns = max64(own_ns - usual_ns, 1), named_ns = 0;
+    bool distorted = !active && (usual_ns - steady->wall_ns) * 20 > excess_ns;
     int64_t explained_ns = max64(excess_ns - step->causes[CAUSE_UNEXPLAINED], 0);
 
     char *text =
-        xasprintf("Step %s took %s; a steady step takes %s%s. %d%% of the difference is explained.",
-                  text_count(step->index).text, text_duration(DURATION(step)).text,
-                  text_duration(distorted ? step->usual_ns : explanation->steady.wall_ns).text,
+        xasprintf("%s %s took %s; a steady step%s takes %s%s. %d%% of the difference is explained.",
+                  active ? "Apart from waiting, step" : "Step", text_count(step->index).text,
+                  text_duration(own_ns).text, explanation->loops.count > 1 ? " of its loop" : "",
+                  text_duration(active || distorted ? usual_ns : steady->wall_ns).text,
                   distorted ? " when traced as fully" : "",
                   (int)(100.0 * (double)explained_ns / (double)excess_ns));
-    int64_t named_ns = 0;
 
     for (int cause = 0; cause < CAUSE_TRACER; cause++)
-        named_ns += max64(step->causes[cause] - explanation->steady.causes[cause], 0);
+        named_ns += max64(step->causes[cause] - steady->causes[cause], 0);
     if (named_ns * 20 < excess_ns)
         text_append(&text, " No start-up cost shows in it.");
     return text;
@@ -33,8 +36,9 @@ static char *headline_without_steps(const struct explanation *explanation)
     vec_for_each (finding, &explanation->findings)
         named_ns += cause_is_named(finding->cause) ? finding->ns : 0;
     if (!named_ns)
-        return xasprintf("No repeating steps were found, and no start-up cost in the %s recorded.",
-                         text_duration(DURATION(run)).text);
+        return xasprintf(
+            "No repeating steps were found, and no start-up cost shows in the %s recorded.",
+            text_duration(DURATION(run)).text);
     return xasprintf(
         "No repeating steps were found. Of the %s recorded, %s went to the causes below.",
         text_duration(DURATION(run)).text, text_duration(named_ns).text);
@@ -53,9 +57,12 @@ char *report_headline(const struct explanation *explanation)
             "There is only one step, of %s, so there is no steady step to compare it with.",
             text_duration(DURATION(explanation->steps.items)).text);
 
-    char *text = xasprintf("No step stands out: %s steps of about %s.",
-                           text_count((int64_t)explanation->steps.count).text,
-                           text_duration(steady->wall_ns).text);
+    struct figure count = text_count((int64_t)explanation->steps.count);
+    char *text = explanation->loops.count > 1
+                     ? xasprintf("No step stands out among %s steps in %zu loops.", count.text,
+                                 explanation->loops.count)
+                     : xasprintf("No step stands out: %s steps of about %s.", count.text,
+                                 text_duration(steady->wall_ns).text);
     if (explanation->findings.count)
         text_append(&text, " But every step pays for %s.",
                     cause_names[explanation->findings.items[0].cause]);
@@ -97,7 +104,7 @@ char *report_incompleteness(const struct timeline *timeline)
         return NULL;
     text_append(&text, "The trace is incomplete.");
     vec_for_each (process, &timeline->processes) {
-        if (process_is_cut_short(process)) {
+        if (process_is_cut_short(process) && strcmp(timeline->source, "coldspot") == 0) {
             text_append(&text,
                         " Process %lld has no clean end (it was killed, or still runs); its "
                         "records reach %s into its life.",

@@ -54,9 +54,9 @@ static struct ledger later_spikes(const struct explanation *run)
 
         if (!step->slow)
             continue;
-        ledger.wall_ns += DURATION(step) - run->steady.wall_ns;
+        ledger.wall_ns += DURATION(step) - step->steady->wall_ns;
         for (int cause = 0; cause < CAUSE_COUNT; cause++)
-            ledger.causes[cause] += step->causes[cause] - run->steady.causes[cause];
+            ledger.causes[cause] += step->causes[cause] - step->steady->causes[cause];
     }
     return ledger;
 }

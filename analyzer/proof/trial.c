@@ -26,7 +26,7 @@ void trial_add_run(struct trial *trial, const struct explanation *run)
     vec_for_each (step, &run->steps) {
         values[MEASURE_WHOLE] = step->end_ns - run->startup.start_ns;
         if (run->steady.step_count)
-            values[MEASURE_STEADY_STEPS] += step->slow ? run->steady.wall_ns : DURATION(step);
+            values[MEASURE_STEADY_STEPS] += step->slow ? step->steady->wall_ns : DURATION(step);
         for (int cause = 0; cause < CAUSE_COUNT; cause++)
             causes[cause] += step->causes[cause];
     }

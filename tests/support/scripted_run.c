@@ -86,16 +86,31 @@ void run_sync(struct run *run, const char *name)
     run_call(run, name, max64(run->gpu_free_ns - run->now_ns, 0) + MICROSECONDS);
 }
 
-void run_upload(struct run *run, int64_t bytes, int64_t ns)
+static void queue_copy(struct run *run, enum transfer_kind kind, int64_t bytes, int64_t ns)
 {
     int64_t start_ns = run->now_ns;
+    bool up = kind == TRANSFER_HOST_TO_DEVICE;
 
+    if (run->watching) {
+        run->now_ns += ns;
+        return;
+    }
     run_call(run, "cudaMemcpyAsync", ns);
-    writer_add_transfer(run->writer,
-                        &(struct transfer_row){run->stream, start_ns, run->now_ns, bytes,
-                                               run->correlation, TRANSFER_HOST_TO_DEVICE,
-                                               MEMORY_PAGEABLE, MEMORY_DEVICE});
+    writer_add_transfer(run->writer, &(struct transfer_row){run->stream, start_ns, run->now_ns,
+                                                            bytes, run->correlation, kind,
+                                                            up ? MEMORY_PAGEABLE : MEMORY_DEVICE,
+                                                            up ? MEMORY_DEVICE : MEMORY_PAGEABLE});
+}
+
+static void copy(struct run *run, enum transfer_kind kind, int64_t bytes, int64_t ns)
+{
+    queue_copy(run, kind, bytes, ns);
     run_sync(run, "cudaStreamSynchronize");
+}
+
+void run_upload(struct run *run, int64_t bytes, int64_t ns)
+{
+    copy(run, TRANSFER_HOST_TO_DEVICE, bytes, ns);
 }
 
 void run_letters(struct run *run, const char *letters)
@@ -103,8 +118,13 @@ void run_letters(struct run *run, const char *letters)
     for (; *letters; letters++) {
         if (*letters == '.')
             run_sync(run, "cudaDeviceSynchronize");
-        else if (*letters == '^')
-            run_upload(run, 1024, LAUNCH_NS);
+        else if (*letters == '^' || *letters == '`')
+            run_upload(run, *letters == '^' ? 1024 : 4, LAUNCH_NS);
+        else if (*letters == ',')
+            copy(run, TRANSFER_DEVICE_TO_HOST, 4, LAUNCH_NS);
+        else if (*letters == '>' || *letters == '<')
+            queue_copy(run, *letters == '>' ? TRANSFER_HOST_TO_DEVICE : TRANSFER_DEVICE_TO_HOST,
+                       1 << 18, LAUNCH_NS);
         else
             run_launch(run, (char[]){*letters, 0}, 10 * MICROSECONDS);
     }

@@ -40,7 +40,11 @@ void run_upload(struct run *run, int64_t bytes, int64_t ns);
 /* Waits until the GPU is done. */
 void run_sync(struct run *run, const char *name);
 
-/* Launches a 10 us kernel for each letter. '.' is a device sync, and '^' a small upload. */
+/*
+ * Launches a 10 us kernel for each letter. '.' is a device sync, ',' reads a value back, '^'
+ * uploads a small input and '`' a scalar. '>' uploads a batch and '<' downloads one, without
+ * waiting.
+ */
 void run_letters(struct run *run, const char *letters);
 
 /* Adds a span from start_ns until now. */

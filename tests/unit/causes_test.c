@@ -422,6 +422,150 @@ static void a_small_unexplained_time_still_has_evidence(void **state)
     run_free(&run);
 }
 
+/* A server: before each request it waits for up to 90 ms, and once for 5 s. */
+static const struct explanation *serve(struct run *run, enum thread_state idle, bool awaits_gpu)
+{
+    run_begin(run);
+    for (int request = 0; request < 20; request++) {
+        run_sample(run, idle, NULL, request == 15 ? 5 * SECONDS : (request * 7 % 9 + 1) * 10 * MS);
+        if (request == 0)
+            run_call(run, "cuModuleLoadData", 20 * MS);
+        run_letters(run, "^abc");
+        run_launch(run, "d", (awaits_gpu ? 50 : 1) * MS);
+        if (request == 10)
+            run_watch(run, true);
+        if (awaits_gpu)
+            run_sample(run, idle, NULL, 50 * MS);
+        run_letters(run, ",");
+    }
+    return run_explain(run);
+}
+
+static void waiting_for_requests_hides_no_cold_start(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = serve(&run, STATE_POLL, false);
+
+    (void)state;
+    assert_int_equal(explanation->steps.count, 20);
+    assert_ptr_equal(explanation->focus, explanation->steps.items);
+    assert_int_equal(explanation->steps.items[15].causes[CAUSE_HOST_STALL], 5 * SECONDS);
+    assert_true(advises(explanation, "mostly_waiting"));
+    assert_string_equal(explanation->remedies.items[0].id, "warm_up");
+    run_free(&run);
+}
+
+static void a_lock_at_watch_is_no_stall_if_it_may_be_the_gpus(void **state)
+{
+    struct run run;
+
+    (void)state;
+    assert_int_equal(serve(&run, STATE_LOCK, false)->steps.items[15].causes[CAUSE_HOST_STALL],
+                     5 * SECONDS);
+    run_free(&run);
+    assert_int_equal(serve(&run, STATE_LOCK, true)->steps.items[15].causes[CAUSE_HOST_STALL], 0);
+    run_free(&run);
+}
+
+static void a_long_step_does_not_hide_its_cold_start(void **state)
+{
+    struct run run;
+
+    (void)state;
+    run_begin(&run);
+    for (int step = 0; step < 4; step++) {
+        if (step == 0)
+            run_call(&run, "cuModuleLoadData", 300 * MS);
+        run_launch(&run, "k", 10 * SECONDS);
+        run_letters(&run, "abc.");
+    }
+
+    const struct explanation *explanation = run_explain(&run);
+    assert_ptr_equal(explanation->focus, explanation->steps.items);
+    assert_int_equal(explanation->findings.items[0].ns, 300 * MS);
+    run_free(&run);
+}
+
+/* Eight steps as they are, then `compiled` more of a quicker version. */
+static const struct explanation *compile_afterwards(struct run *run, int compiled)
+{
+    run_begin(run);
+    for (int step = 0; step < 8; step++) {
+        run_launch(run, "k", 20 * MS);
+        run_letters(run, "abababc.");
+    }
+    run_span(run, SPAN_COMPILE, "torch.compile", SECONDS);
+    for (int step = 0; step < compiled; step++) {
+        run_launch(run, "fused", 2 * MS);
+        run_letters(run, "xy.");
+    }
+    return run_explain(run);
+}
+
+static void each_loop_is_measured_against_itself(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = compile_afterwards(&run, 10);
+
+    (void)state;
+    assert_int_equal(explanation->steps.count, 18);
+    vec_for_each (step, &explanation->steps)
+        assert_int_equal(step->slow, step->index == 8);
+    assert_in_range(explanation->steady.wall_ns, 2 * MS, 3 * MS);
+    assert_false(explanation->findings.items[0].late);
+    assert_non_null(strstr(explanation->remedies.items[0].action, "one step of each loop"));
+    assert_true(advises(explanation, "several_loops"));
+    assert_false(advises(explanation, "cold_outside_steps"));
+    run_free(&run);
+}
+
+static void a_cost_outside_the_steps_is_mentioned(void **state)
+{
+    struct run run;
+    const struct explanation *explanation = compile_afterwards(&run, 1);
+
+    (void)state;
+    assert_int_equal(explanation->steps.count, 8);
+    assert_true(advises(explanation, "cold_outside_steps"));
+    run_free(&run);
+}
+
+static void launches_more(struct run *run)
+{
+    for (int batch = 0; batch < 10; batch++) {
+        run->now_ns += 5 * MS;
+        run_letters(run, "xy.");
+    }
+}
+
+static void extra_launches_are_given_as_evidence(void **state)
+{
+    struct run run;
+    const struct finding *finding = loop_with(&run, launches_more, 3)->findings.items;
+
+    (void)state;
+    assert_int_equal(finding->cause, CAUSE_UNEXPLAINED);
+    assert_non_null(strstr(finding->evidence, "21 kernels ran in step 3, and 1 in a steady one"));
+    run_free(&run);
+}
+
+static void a_step_that_the_recording_cut_is_not_steady(void **state)
+{
+    struct run run;
+
+    (void)state;
+    run_begin(&run);
+    for (int step = 0; step < 3; step++) {
+        int64_t start_ns = run.now_ns;
+        run_launch(&run, "k", 100 * MS);
+        run_letters(&run, ".");
+        run_enclose(&run, start_ns, SPAN_NVTX, "step");
+    }
+    run.now_ns -= 80 * MS;
+    assert_int_equal(run_explain(&run)->steady.step_count, 1);
+    run_free(&run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -437,6 +581,13 @@ int main(void)
         cmocka_unit_test(a_handle_made_in_every_step_has_a_remedy),
         cmocka_unit_test(shutting_down_is_not_setting_up),
         cmocka_unit_test(a_small_unexplained_time_still_has_evidence),
+        cmocka_unit_test(waiting_for_requests_hides_no_cold_start),
+        cmocka_unit_test(a_lock_at_watch_is_no_stall_if_it_may_be_the_gpus),
+        cmocka_unit_test(a_long_step_does_not_hide_its_cold_start),
+        cmocka_unit_test(each_loop_is_measured_against_itself),
+        cmocka_unit_test(a_cost_outside_the_steps_is_mentioned),
+        cmocka_unit_test(extra_launches_are_given_as_evidence),
+        cmocka_unit_test(a_step_that_the_recording_cut_is_not_steady),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

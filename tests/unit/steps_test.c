@@ -1,7 +1,12 @@
-/* Finding steps. Scripts are in run_letters()'s form, with '|' at each true edge of a step. */
+/*
+ * Finding steps. Scripts are in run_letters()'s form, with '|' at each true edge of a step. A '/'
+ * makes what comes before the next '|' no step, and brackets hold what is traced at `watch`.
+ */
 #include "support/scripted_run.h"
 
 #include <string.h>
+
+#define NO_STEP (-1)
 
 typedef VEC(int64_t) times;
 
@@ -10,6 +15,8 @@ static void play(struct run *run, const char *script, times *edges)
     for (; *script; script++) {
         if (*script == '|')
             vec_push(edges, run->now_ns);
+        else if (*script == '/')
+            vec_push(edges, NO_STEP);
         else if (*script == '(' || *script == ')')
             run_watch(run, *script == '(');
         else
@@ -20,15 +27,19 @@ static void play(struct run *run, const char *script, times *edges)
 static void assert_steps(struct run *run, times *edges, const char *script)
 {
     const struct explanation *explanation = run_explain(run);
-    size_t count = edges->count ? edges->count - 1 : 0;
+    size_t count = 0;
 
+    for (size_t i = 0; i + 1 < edges->count; i++) {
+        if (edges->items[i] == NO_STEP || edges->items[i + 1] == NO_STEP)
+            continue;
+        const struct step *step =
+            count < explanation->steps.count ? &explanation->steps.items[count] : NULL;
+        if (step && (step->start_ns != edges->items[i] || step->end_ns != edges->items[i + 1]))
+            fail_msg("%s: step %zu of %zu is misplaced", script, count, explanation->steps.count);
+        count++;
+    }
     if (explanation->steps.count != count)
         fail_msg("%s: %zu steps, not %zu", script, explanation->steps.count, count);
-    for (size_t i = 0; i < count && i < explanation->steps.count; i++) {
-        const struct step *step = &explanation->steps.items[i];
-        if (step->start_ns != edges->items[i] || step->end_ns != edges->items[i + 1])
-            fail_msg("%s: step %zu is misplaced", script, i);
-    }
     vec_free(edges);
     run_free(run);
 }
@@ -48,6 +59,7 @@ static void plain_loops(void **state)
     (void)state;
     check("|ab.|ab.|ab.|");
     check("|a.|a.|a.|a.|");
+    check("x|ababa.|ababa.|ababa.|");
     check("xyz.|abcde.|abcde.|");
     check("^^^^xy.|abcde.|abcde.|abcde.|q.");
 }
@@ -56,7 +68,7 @@ static void a_program_that_never_syncs(void **state)
 {
     (void)state;
     check("xy|abcde|abcde|abcde|abcde|.");
-    check("|abcdef|abcdef|abcdef.|abcdef|abcdef|abcdef.|abcdef|abcdef|");
+    check("|abcdef|abcdef|abcdef,|abcdef|abcdef|abcdef,|abcdef|abcdef|");
 }
 
 static void layers_are_not_steps(void **state)
@@ -65,6 +77,63 @@ static void layers_are_not_steps(void **state)
     check("|eabcabcabcabcabcabcl.|eabcabcabcabcabcabcl.|eabcabcabcabcabcabcl.|");
     check("|eabcabcabcabcabcabcl|eabcabcabcabcabcabcl|eabcabcabcabcabcabcl|");
     check("|aaaaaa.|aaaaaa.|aaaaaa.|aaaaaa.|");
+    check("x.|abcdeabcdeabcde.|abcdeabcdeabcde.|abcdeabcdeabcde.|");
+    check("x.|abcdeabcdeabcde.|abcdeabcdeabcde.|");
+    check("|abcde|abcde|abcde.|abcde|abcde|abcde|abcde|abcde|abcde|abcde|.");
+}
+
+static void layers_that_read_values_back_are_not_steps_either(void **state)
+{
+    (void)state;
+    check("|eab,cdab,cdab,cdab,cdl.|eab,cdab,cdab,cdab,cdl.|eab,cdab,cdab,cdab,cdl.|");
+    check("^^^|^eab,cdab,cdab,cdab,cdl,|^eab,cdab,cdab,cdab,cdl,|^eab,cdab,cdab,cdab,cdl,|");
+    check("|e`abcd`abcd`abcd`abcdl.|e`abcd`abcd`abcd`abcdl.|e`abcd`abcd`abcd`abcdl.|");
+    check("|e>abcd>abcd>abcd>abcdl.|e>abcd>abcd>abcd>abcdl.|e>abcd>abcd>abcd>abcdl.|");
+}
+
+static void two_updates_of_one_batch_are_one_step(void **state)
+{
+    (void)state;
+    check(
+        "^^^|^gabcdabcdo,abcdefo,|^gabcdabcdo,abcdefo,|^gabcdabcdo,abcdefo,|^gabcdabcdo,abcdefo,|");
+}
+
+static void a_batch_opens_a_step_even_if_nobody_waits(void **state)
+{
+    (void)state;
+    check("|>abcde|>abcde|>abcdexy,|>abcde|>abcde|>abcdexy,|>abcde|>abcde|>abcde|");
+    check("|>abababcdefghi|>abababcdefghi|>abababcdefghi|>abababcdefghi|>abababxy");
+}
+
+static void requests_are_steps_only_if_enough_were_seen_whole(void **state)
+{
+    (void)state;
+    check("^^^|^pabcd,abcd,abcd,abcd,|^pabcd,abcd,abcd,abcd,|^pabcd,abcd,abcd,abcd,|");
+    check("p|abcd,|abcd,|abcd,|abcd,|^pabcd,|abcd,|abcd,|abcd,|ab(cd,|abcd,|abcd,|abcd,|");
+}
+
+static void steps_may_run_their_kernels_more_or_less_often(void **state)
+{
+    (void)state;
+    check("x.|eabababl.|eabl.|eababababababababl.|eababl.|eababababababababababababl.|");
+    check("^^^|^eababLoooo,|^eababababababababLu,|^eabLu,|^eabababababababababababababLu,|^eababLu,"
+          "|");
+}
+
+static void each_timed_loop_has_its_steps(void **state)
+{
+    (void)state;
+    check("|eababababl.|eababababl.|eababababl.|/xyz^|qabab.|qabab.|qabab.|qabab.|");
+    check("|abc.|abc.|abc.|/^|defgdefg.|defgdefg.|defgdefg.|/^|h.|h.|h.|h.|");
+    check(
+        "|abcdefgh.|abcdefgh.|abcdefgh.|abcdefgh.|abc(defgh.|abcdefgh.|abcdefgh.|)xyz.|xyz.|xyz.|");
+}
+
+static void what_follows_the_loop_is_no_step(void **state)
+{
+    (void)state;
+    check("^^^|^abababcdefghijkl,|^abababcdefghijkl,|^abababcdefghijkl,|^abababcdefghijkl,|^"
+          "abababx,^abababx,^abababx,(");
 }
 
 static void an_upload_opens_a_step(void **state)
@@ -72,6 +141,7 @@ static void an_upload_opens_a_step(void **state)
     (void)state;
     check("^^^|^abcd.|^abcd.|^abcd.|^abcd.|");
     check("^^^|^abcd|^abcd|^abcd|^abcd|");
+    check("^^^|^abcd|<^abcd|<^abcd|<^abcd|");
 }
 
 static void a_sync_in_mid_step(void **state)
@@ -87,6 +157,7 @@ static void a_first_step_unlike_the_rest(void **state)
     check("x.|apqbcrstuvwdzzzzzze.|abcde.|abcde.|abcde.|");
     check("x.|bycydye.|qq.abcde.|abcde.|abcde.|abcde.|");
     check("x.|a.|a.|a.|a.|");
+    check("^^^x|eababababLcdcdcdcdzzzzzzzzzzo.|eababababLcdcdcdcdo.|");
     check("x.|ababab.|c.qqababab.|cababab.|cababab.|cababab.|");
     check("|abcdeyyyyyyyyyyf|abcdef|abcdef|abcdef|abcdef|");
 }
@@ -96,6 +167,8 @@ static void a_new_shape_changes_the_kernels(void **state)
     (void)state;
     check("|a.|a.|a.|a.|b.|b.|b.|b.|");
     check("|abcd.|abcd.|abcd.|aBCd.|aBCd.|aBCd.|axyzd.|axyzd.|");
+    check("x.|^aabcdzzzzo,|^aabcdo,|^aabcdo,|^AAbcdo,|^AAbcdo,|");
+    check("xy.|aabcabcd.|aabcabcd.|aabcabcd.|AAbcAbcd.|AAbcAbcd.|");
     check("|abcd.|aBCd.|abcd.|aBCd.|abcd.|aBCd.|");
 }
 
@@ -118,6 +191,7 @@ static void syncs_carry_the_count_through_watch(void **state)
     check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|abcd.|a)bcd.|abcd.|abcd.|");
     check("|ab.cd.|ab.cd.|ab.cd.|ab.cd.|a(b.cd.|ab.cd.|ab.cd.|");
     check("|abcd.|abcd.|abcd.|abcd.|ab(cd.|abcd.|.abcd.|abcd.|a.bcd.|abcd.|");
+    check("^^|^abbc.|^abbc.|^abbc.|^abbc.|^abb(c.|^abbc.|^abbc,.|^abbc.|^abbc,.|^abbc.|");
     check("(|abcd.|abcd.|abcd.|abcd.|abcd.|abcd.|");
 }
 
@@ -247,12 +321,63 @@ static void an_unread_python_line_does_not_cut_off_the_compile(void **state)
     check_with_unread_line(2);
 }
 
+static void set_up_is_not_a_step_for_being_seen_late(void **state)
+{
+    struct run run;
+
+    (void)state;
+    run_begin(&run);
+    run_letters(&run, "^");
+    run.now_ns += SECONDS;
+    int64_t entry_ns = run.now_ns;
+    run_letters(&run, "ab");
+    on_line(&run, 0, SPAN_PYTHON_LINE, "train.py:1");
+
+    int64_t seen_ns = run.now_ns;
+    run.now_ns += 20 * MILLISECONDS;
+    run_letters(&run, "cd.abcd.abcd.abcd.");
+    on_line(&run, seen_ns, SPAN_PYTHON_LINE, "train.py:9");
+    assert_int_equal(run_explain(&run)->startup.end_ns, entry_ns);
+    run_free(&run);
+}
+
+static size_t steps_if_last_line_is(const char *site)
+{
+    struct run run;
+
+    run_begin(&run);
+    run_letters(&run, "eabcdabcdabcdabcdabcd");
+    on_line(&run, 0, SPAN_PYTHON_LINE, "infer.py:5");
+
+    int64_t start_ns = run.now_ns;
+    run_letters(&run, "l,");
+    on_line(&run, start_ns - 1, SPAN_PYTHON_LINE, site);
+
+    size_t count = run_explain(&run)->steps.count;
+    run_free(&run);
+    return count;
+}
+
+static void the_layers_of_a_single_call_are_not_steps(void **state)
+{
+    (void)state;
+    assert_int_equal(steps_if_last_line_is("infer.py:5"), 0);
+    assert_int_equal(steps_if_last_line_is("infer.py:6"), 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(plain_loops),
         cmocka_unit_test(a_program_that_never_syncs),
         cmocka_unit_test(layers_are_not_steps),
+        cmocka_unit_test(layers_that_read_values_back_are_not_steps_either),
+        cmocka_unit_test(two_updates_of_one_batch_are_one_step),
+        cmocka_unit_test(a_batch_opens_a_step_even_if_nobody_waits),
+        cmocka_unit_test(requests_are_steps_only_if_enough_were_seen_whole),
+        cmocka_unit_test(steps_may_run_their_kernels_more_or_less_often),
+        cmocka_unit_test(each_timed_loop_has_its_steps),
+        cmocka_unit_test(what_follows_the_loop_is_no_step),
         cmocka_unit_test(an_upload_opens_a_step),
         cmocka_unit_test(a_sync_in_mid_step),
         cmocka_unit_test(a_first_step_unlike_the_rest),
@@ -265,6 +390,8 @@ int main(void)
         cmocka_unit_test(marked_steps_stand_whatever_follows),
         cmocka_unit_test(a_wait_for_a_host_function_ends_a_step),
         cmocka_unit_test(an_unread_python_line_does_not_cut_off_the_compile),
+        cmocka_unit_test(set_up_is_not_a_step_for_being_seen_late),
+        cmocka_unit_test(the_layers_of_a_single_call_are_not_steps),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

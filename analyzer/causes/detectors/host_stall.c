@@ -1,4 +1,4 @@
-/* Garbage collection and waiting for data. critical_path.c adds sleeps and locks. */
+/* Garbage collection and waiting for data. stalls.c adds sleeps and locks. */
 #include "causes/detectors/detector.h"
 
 #include "causes/critical_path.h"

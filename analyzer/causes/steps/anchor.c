@@ -5,6 +5,7 @@
 
 #define LIKENESS_OF_STEPS 0.5
 #define PAIRS_COMPARED 5
+#define PERIODS_TO_TRUST 3
 /* Rivals that explain this share of what the best one does are as good. */
 #define NEARLY_AS_GOOD 0.6
 
@@ -13,33 +14,23 @@ struct rival {
     size_t count;
     size_t period, regular, usual;
     int64_t score; /* tokens that it explains, less those left over after it */
-    bool synced;
+    enum cue cue;
+    bool exact;
+};
+
+/* How many cues so far were at least as good as each. */
+struct cue_totals {
+    uint32_t at_least[CUE_COUNT];
 };
 
 struct contest {
     const struct sequence *sequence;
-    uint32_t *syncs_before, *silences_before; /* running totals by token */
+    uint32_t *cues_before, *silences_before; /* running totals by token */
+    VEC(struct cue_totals) cues;             /* by cues_before */
+    bool has_silence;
     VEC(struct rival) rivals;
     VEC(int64_t) lengths;
 };
-
-double sequence_likeness(const struct sequence *sequence, size_t a, size_t a_end, size_t b,
-                         size_t b_end)
-{
-    uint32_t *unmatched = xcalloc(sequence->names + 1, sizeof(*unmatched));
-    size_t shared = 0, longer = a_end - a > b_end - b ? a_end - a : b_end - b;
-
-    for (; a < a_end; a++)
-        unmatched[sequence->items[a].name]++;
-    for (; b < b_end; b++) {
-        if (unmatched[sequence->items[b].name]) {
-            unmatched[sequence->items[b].name]--;
-            shared++;
-        }
-    }
-    free(unmatched);
-    return longer ? (double)shared / (double)longer : 0;
-}
 
 static bool is_unbroken(const struct contest *contest, const struct rival *rival, size_t i)
 {
@@ -56,10 +47,21 @@ static bool is_regular(const struct contest *contest, const struct rival *rival,
            length * 3 <= rival->period * 4;
 }
 
+static void count_cues(const struct contest *contest, const struct rival *rival, size_t i,
+                       size_t periods_with[CUE_COUNT])
+{
+    const struct cue_totals *before = &contest->cues.items[contest->cues_before[rival->at[i] + 1]];
+    const struct cue_totals *after =
+        &contest->cues.items[contest->cues_before[rival->at[i + 1] + 1]];
+
+    for (int cue = CUE_READBACK; cue < CUE_COUNT; cue++)
+        periods_with[cue] += after->at_least[cue] > before->at_least[cue];
+}
+
 static void enter(struct contest *contest, const uint32_t *at, size_t count)
 {
     struct rival rival = {at, count};
-    size_t synced = 0, explained = 0;
+    size_t periods_with[CUE_COUNT] = {0}, explained = 0, exact = 0;
 
     contest->lengths.count = 0;
     for (size_t i = 0; i + 1 < count; i++)
@@ -71,9 +73,11 @@ static void enter(struct contest *contest, const uint32_t *at, size_t count)
             continue;
         rival.regular++;
         explained += at[i + 1] - at[i];
-        synced += contest->syncs_before[at[i + 1] + 1] > contest->syncs_before[at[i] + 1];
-        if (at[i + 1] - at[i] == rival.period)
+        count_cues(contest, &rival, i, periods_with);
+        if (at[i + 1] - at[i] == rival.period) {
             rival.usual = i;
+            exact++;
+        }
     }
     /* With layers, an anchor is regular within a step but not from one step to the next. */
     if (!rival.regular || rival.regular * 2 < contest->lengths.count)
@@ -81,7 +85,13 @@ static void enter(struct contest *contest, const uint32_t *at, size_t count)
 
     int64_t left_over = (int64_t)(contest->sequence->count - at[count - 1]) - (int64_t)rival.period;
     rival.score = (int64_t)(explained + rival.period) - max64(left_over, 0);
-    rival.synced = synced * 5 >= rival.regular * 4;
+    for (int cue = CUE_READBACK; cue < CUE_COUNT; cue++)
+        if (periods_with[cue] * 5 >= rival.regular * 4)
+            rival.cue = cue;
+    rival.exact = exact * 2 >= contest->lengths.count;
+    /* Through a silence only syncs are counted, which takes a step whose length can be trusted. */
+    if (rival.cue && rival.regular < PERIODS_TO_TRUST && contest->has_silence)
+        rival.cue = CUE_READBACK;
     if (rival.score > 0)
         vec_push(&contest->rivals, rival);
 }
@@ -117,7 +127,7 @@ static bool repeats_once(const struct sequence *sequence, const struct rival *ri
     for (size_t i = rival->at[0];
          i-- > 0 && sequence->items[i].name == sequence->items[i + period].name;)
         matched++;
-    return rival->synced && matched >= period;
+    return rival->cue && matched >= period;
 }
 
 static bool periods_are_alike(const struct contest *contest, const struct rival *rival)
@@ -137,18 +147,18 @@ static bool periods_are_alike(const struct contest *contest, const struct rival 
 }
 
 /*
- * Loops nest: layers in steps in epochs. The step is the shortest loop that waits for the GPU each
- * time round or, if none does, the longest.
+ * Loops nest: layers in steps in epochs. The step is the shortest of those with the best cue each
+ * time round or, if none has any, the longest.
  */
 static int rival_compare(const void *a, const void *b)
 {
     const struct rival *left = a, *right = b;
 
-    if (left->synced != right->synced)
-        return left->synced ? -1 : 1;
+    if (left->cue != right->cue)
+        return COMPARE(right->cue, left->cue);
     if (left->period != right->period)
-        return left->synced ? COMPARE(left->period, right->period)
-                            : COMPARE(right->period, left->period);
+        return left->cue ? COMPARE(left->period, right->period)
+                         : COMPARE(right->period, left->period);
     if (left->score != right->score)
         return COMPARE(right->score, left->score);
     return COMPARE(left->at[0], right->at[0]);
@@ -165,12 +175,32 @@ static const struct rival *choose(struct contest *contest)
             contest->rivals.items[kept++] = *rival;
     contest->rivals.count = kept;
     vec_sort(&contest->rivals, rival_compare);
+    /* Layers can outscore the steps around them, if other steps have the same layers. */
     vec_for_each (rival, &contest->rivals)
-        best_score = max64(best_score, rival->score);
+        if (rival->cue || rival->period >= contest->rivals.items[0].period)
+            best_score = max64(best_score, rival->score);
     vec_for_each (rival, &contest->rivals)
         if ((double)rival->score >= NEARLY_AS_GOOD * (double)best_score)
             return rival;
     return NULL;
+}
+
+static void total_cues(struct contest *contest)
+{
+    struct cue_totals totals = {0};
+
+    vec_push(&contest->cues, totals);
+    for (size_t i = 0; i < contest->sequence->count; i++) {
+        const struct token *token = &contest->sequence->items[i];
+        for (int cue = CUE_READBACK; cue <= token->cue; cue++)
+            totals.at_least[cue]++;
+        if (token->cue)
+            vec_push(&contest->cues, totals);
+        contest->cues_before[i + 1] = (uint32_t)(contest->cues.count - 1);
+        contest->silences_before[i + 1] = contest->silences_before[i] + token->after_silence;
+    }
+    contest->has_silence =
+        contest->silences_before[contest->sequence->count] || contest->sequence->end.after_silence;
 }
 
 void anchor_find(const struct sequence *sequence, struct anchor *anchor)
@@ -181,12 +211,9 @@ void anchor_find(const struct sequence *sequence, struct anchor *anchor)
     uint32_t *keys = xcalloc(count, sizeof(*keys));
     struct intern pairs = {0};
 
-    for (size_t i = 0; i < count; i++) {
-        contest.syncs_before[i + 1] = contest.syncs_before[i] + sequence->items[i].after_sync;
-        contest.silences_before[i + 1] =
-            contest.silences_before[i] + sequence->items[i].after_silence;
+    total_cues(&contest);
+    for (size_t i = 0; i < count; i++)
         keys[i] = sequence->items[i].name;
-    }
     uint32_t *singles = enter_groups(&contest, keys, count, sequence->names);
     for (size_t i = 0; i + 1 < count; i++) {
         uint32_t pair[] = {sequence->items[i].name, sequence->items[i + 1].name};
@@ -197,6 +224,8 @@ void anchor_find(const struct sequence *sequence, struct anchor *anchor)
     const struct rival *winner = choose(&contest);
     if (winner) {
         anchor->period = winner->period;
+        anchor->cue = winner->cue;
+        anchor->exact = winner->exact;
         anchor->usual = winner->at[winner->usual];
         for (size_t i = 0; i < winner->count; i++)
             vec_push(&anchor->at, winner->at[i]);
@@ -204,7 +233,8 @@ void anchor_find(const struct sequence *sequence, struct anchor *anchor)
     free(singles);
     free(doubles);
     free(keys);
-    free(contest.syncs_before);
+    free(contest.cues_before);
+    vec_free(&contest.cues);
     free(contest.silences_before);
     vec_free(&contest.rivals);
     vec_free(&contest.lengths);

@@ -7,13 +7,30 @@
 /* Syncs this close together, as in loss.item() and then synchronize(), close the same step. */
 #define ADJACENT_WAITS (200 * MICROSECONDS)
 #define WAKING_TIME (200 * MICROSECONDS)
+#define LARGEST_SCALAR 8
+/* Python's line is seen late by up to a poll, and by a time slice more on a busy host. */
+#define LINE_LAG (5 * MILLISECONDS)
+/* Libraries upload small tables of their own without waiting. */
+#define SMALLEST_BATCH (16 << 10)
 
-static bool call_uploads(const struct scene *scene, const struct call *call)
+enum cue cue_of_transfer(const struct gpu_op *op)
 {
-    const struct gpu_op *op =
-        call && !call_kind_is_launch(call->kind) ? scene_op_of(scene, call) : NULL;
+    return gpu_op_is_upload(op) && op->shape->bytes >= SMALLEST_BATCH ? CUE_INPUT : CUE_NONE;
+}
 
-    return op && gpu_op_is_upload(op);
+/* `submitted` is what the thread last handed the GPU since it waited before, or NULL. */
+static struct wait wait_after(const struct scene *scene, const struct call *submitted,
+                              const struct call *call, int64_t end_ns)
+{
+    bool copied = submitted && (submitted->kind == CALL_COPY || submitted->kind == CALL_COPY_ASYNC);
+    const struct gpu_op *copy = copied ? scene_op_of(scene, submitted) : NULL;
+    struct wait wait = {end_ns, CUE_SYNC, call->kind, copy && gpu_op_is_upload(copy)};
+
+    if (wait.for_upload)
+        wait.cue = copy->shape->bytes > LARGEST_SCALAR ? CUE_INPUT : CUE_READBACK;
+    else if (copied && call->kind != CALL_DEVICE_SYNC)
+        wait.cue = CUE_READBACK;
+    return wait;
 }
 
 /*
@@ -50,15 +67,16 @@ static void add_waits(struct landmarks *landmarks, const struct thread *thread)
         if (call->kind == CALL_OTHER && strstr(call->name, "LaunchHostFunc") &&
             !intervals_contain(&landmarks->one_offs, call->start_ns)) {
             int64_t end_ns = end_of_unrecorded_wait(landmarks->scene, thread, call);
+            struct wait wait = wait_after(landmarks->scene, submitted, call, end_ns);
+            wait.inferred = true;
             if (end_ns)
-                vec_push(&landmarks->waits,
-                         (struct wait){end_ns, call_uploads(landmarks->scene, submitted), true});
+                vec_push(&landmarks->waits, wait);
         }
         if (!call_kind_is_sync(call->kind) && call->kind != CALL_COPY)
             continue;
         if (!intervals_contain(&landmarks->one_offs, call->start_ns))
             vec_push(&landmarks->waits,
-                     (struct wait){call->end_ns, call_uploads(landmarks->scene, submitted)});
+                     wait_after(landmarks->scene, submitted, call, call->end_ns));
         submitted = NULL;
     }
 }
@@ -79,6 +97,14 @@ void landmarks_free(struct landmarks *landmarks)
 {
     vec_free(&landmarks->one_offs);
     vec_free(&landmarks->waits);
+}
+
+size_t landmarks_count_waits(const struct landmarks *landmarks, struct interval window)
+{
+    size_t first = vec_first_from(&landmarks->waits, window.start_ns + 1),
+           end = vec_first_from(&landmarks->waits, window.end_ns + 1);
+
+    return end > first ? end - first : 0;
 }
 
 int64_t edge_in_gap(const struct landmarks *landmarks, struct interval gap)
@@ -104,7 +130,7 @@ int64_t edge_after_loop(const struct landmarks *landmarks, struct interval rest)
 
     rest.end_ns++;
     vec_for_starting (wait, &landmarks->waits, &rest) {
-        if (edge > rest.start_ns && wait->end_ns - edge > ADJACENT_WAITS)
+        if (edge > rest.start_ns && (wait->for_upload || wait->end_ns - edge > ADJACENT_WAITS))
             break;
         edge = wait->end_ns;
     }
@@ -116,21 +142,21 @@ static int64_t end_of_earlier_work(const struct landmarks *landmarks, int64_t *f
                                    struct interval usual_opening)
 {
     const struct scene *scene = landmarks->scene;
-    size_t own = vec_first_from(&scene->launches, usual_opening.end_ns) -
-                 vec_first_from(&scene->launches, usual_opening.start_ns);
+    size_t own[TRANSFER_KIND_COUNT] = {0};
     int64_t end_ns = scene->process->start_ns;
 
-    vec_for_overlapping (one_off, &landmarks->one_offs, &usual_opening)
-        own -= vec_first_from(&scene->launches, min64(one_off->end_ns, usual_opening.end_ns)) -
-               vec_first_from(&scene->launches, max64(one_off->start_ns, usual_opening.start_ns));
+    vec_for_starting (launch, &scene->launches, &usual_opening)
+        if (!launch->op->shape->is_kernel &&
+            !intervals_contain(&landmarks->one_offs, launch->time_ns))
+            own[launch->op->shape->transfer]++;
     for (size_t i = vec_first_from(&scene->launches, *first_ns); i-- > 0;) {
         const struct launch *launch = &scene->launches.items[i];
         bool sets_up_library =
             !launch->op->shape->is_kernel && launch->op->shape->transfer == TRANSFER_MEMSET;
         if (intervals_contain(&landmarks->one_offs, launch->time_ns))
             continue;
-        if (own && !launch->op->shape->is_kernel) {
-            own--;
+        if (!launch->op->shape->is_kernel && own[launch->op->shape->transfer]) {
+            own[launch->op->shape->transfer]--;
             *first_ns = launch->time_ns;
         } else if (!sets_up_library &&
                    !(launch->op->launch && !launch->op->shape->is_kernel &&
@@ -167,6 +193,29 @@ static const struct span *line_at(const struct thread *thread, int64_t time_ns)
     return NULL;
 }
 
+bool is_one_python_call(const struct landmarks *landmarks, struct interval window)
+{
+    const struct thread *driver = landmarks->scene->explanation->driver;
+    const struct span *line = driver ? line_at(driver, window.start_ns) : NULL;
+
+    if (!line)
+        return false;
+    vec_for_starting (span, &driver->spans, &window)
+        if (span->kind == SPAN_PYTHON_LINE && *span->site && span->site != line->site)
+            return false;
+    return true;
+}
+
+/* A line that made no CUDA call, and ends just after the first launch, only came before it. */
+static bool made_first_launch(const struct thread *thread, const struct span *line,
+                              struct interval before)
+{
+    const struct span *later = line_at(thread, before.end_ns + LINE_LAG);
+
+    return later->site == line->site ||
+           intervals_covered(&thread->in_calls, before.start_ns, before.end_ns);
+}
+
 /* Goes back from the first launch while Python is on its line, or on lines that later steps run. */
 static int64_t entry_into_loop(const struct landmarks *landmarks, struct interval before,
                                struct interval later)
@@ -176,7 +225,7 @@ static int64_t entry_into_loop(const struct landmarks *landmarks, struct interva
     struct intern in_loop = {0};
     int64_t entry_ns = before.start_ns;
 
-    if (line)
+    if (line && made_first_launch(driver, line, before))
         intern_add(&in_loop, line->site, strlen(line->site), NULL);
     vec_for_starting (span, &driver->spans, &later)
         if (span->kind == SPAN_PYTHON_LINE)
@@ -187,10 +236,10 @@ static int64_t entry_into_loop(const struct landmarks *landmarks, struct interva
             continue;
         if (span->kind == SPAN_PYTHON_LINE && span->end_ns <= entry_ns)
             break;
-        if (span->end_ns <= before.end_ns && *span->site &&
+        if ((span->end_ns <= before.end_ns || span == line) && *span->site &&
             !intern_find(&in_loop, span->site, strlen(span->site)) &&
             !intervals_covered(&landmarks->one_offs, span->start_ns, span->end_ns))
-            entry_ns = max64(entry_ns, span->end_ns);
+            entry_ns = max64(entry_ns, min64(span->end_ns, before.end_ns));
     }
     intern_free(&in_loop);
     return entry_ns;
@@ -215,9 +264,10 @@ static int64_t compile_on_same_line(const struct landmarks *landmarks, int64_t e
     return compile ? compile->start_ns : edge;
 }
 
-int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch_ns,
+int64_t edge_before_loop(const struct landmarks *landmarks, struct interval launches,
                          struct interval usual_opening)
 {
+    int64_t first_launch_ns = launches.start_ns;
     const struct scene *scene = landmarks->scene;
     const struct thread *driver = scene->explanation->driver;
     int64_t edge = end_of_earlier_work(landmarks, &first_launch_ns, usual_opening);
@@ -229,7 +279,7 @@ int64_t edge_before_loop(const struct landmarks *landmarks, int64_t first_launch
                 edge = span->end_ns;
     if (driver && scene->has_span[SPAN_PYTHON_LINE]) {
         edge = entry_into_loop(landmarks, (struct interval){edge, first_launch_ns},
-                               (struct interval){usual_opening.start_ns, scene->process->end_ns});
+                               (struct interval){usual_opening.start_ns, launches.end_ns});
         edge = compile_on_same_line(landmarks, edge, first_launch_ns);
     }
 

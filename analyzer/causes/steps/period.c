@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "causes/steps/anchor.h"
+#include "causes/steps/rounds.h"
 #include "timeline/interval.h"
 
 /* Tokens compared on each side of a possible edge. */
@@ -21,7 +22,7 @@ struct cycle {
 
 static bool sync_at(const struct sequence *sequence, size_t edge)
 {
-    return edge < sequence->count ? sequence->items[edge].after_sync : sequence->ends_in_sync;
+    return sequence_at(sequence, edge)->after_sync;
 }
 
 static const struct token *cycle_token(const struct cycle *cycle, int64_t from_anchor)
@@ -54,7 +55,7 @@ static size_t matched_before(const struct cycle *cycle, size_t anchor)
     return length;
 }
 
-/* A step ends where the loop did. Where that was not seen, it ends at the nearest sync. */
+/* A step ends where the loop did. Where that was not seen, it ends at the nearest cue. */
 static size_t find_phase(const struct cycle *cycle, const struct anchor *anchor)
 {
     const struct sequence *sequence = cycle->sequence;
@@ -62,14 +63,14 @@ static size_t find_phase(const struct cycle *cycle, const struct anchor *anchor)
            length = matched_after(cycle, last);
     size_t phase = (length - 1) % period + 1, nearest = 0, nearest_distance = SIZE_MAX;
 
-    if (sequence->cut_short)
+    if (sequence->end.after_silence)
         phase = period - matched_before(cycle, anchor->at.items[0]) % period;
     else if (last + length == sequence->count)
         return phase;
     for (size_t offset = 1; offset <= period; offset++) {
         size_t apart = offset > phase ? offset - phase : phase - offset;
         size_t distance = apart < period - apart ? apart : period - apart;
-        if (cycle_token(cycle, (int64_t)offset)->after_sync && distance < nearest_distance) {
+        if (cycle_token(cycle, (int64_t)offset)->cue && distance < nearest_distance) {
             nearest = offset;
             nearest_distance = distance;
         }
@@ -134,17 +135,26 @@ static size_t best_edge(const struct cycle *cycle, size_t from, size_t to, size_
 static size_t first_edge(const struct cycle *cycle, size_t anchor)
 {
     const struct sequence *sequence = cycle->sequence;
-    size_t edge = anchor, opening = cycle->period - cycle->phase;
+    size_t edge = anchor, opening = cycle->period - cycle->phase, unmatched = 0;
+    bool is_cued = cycle_token(cycle, (int64_t)cycle->phase)->cue;
 
+    if (is_cued && opening <= anchor && sequence->items[anchor - opening].cue)
+        return anchor - opening;
     for (size_t back = 1; back <= opening; back++) {
         uint32_t wanted = cycle_token(cycle, -(int64_t)back)->name;
+        unmatched++;
         for (size_t detour = 1; detour <= LONGEST_DETOUR && detour <= edge; detour++) {
             if (sequence->items[edge - detour].name == wanted) {
                 edge -= detour;
+                unmatched = 0;
                 break;
             }
         }
     }
+    /* Its first kernels may have had other names then, for another shape. */
+    for (size_t back = 0; is_cued && back <= unmatched && back <= edge; back++)
+        if (sequence->items[edge - back].cue)
+            return edge - back;
     return edge;
 }
 
@@ -249,7 +259,7 @@ static void add_trailing_edges(const struct cycle *cycle, struct loop *loop, siz
     const struct sequence *sequence = cycle->sequence;
     size_t length = matched_after(cycle, anchor), edge = anchor + cycle->phase;
 
-    if (length < cycle->phase && !sequence->cut_short) {
+    if (length < cycle->phase && !sequence->end.after_silence) {
         size_t limit = anchor + 2 * cycle->period;
         add_edge(loop, best_edge(cycle, anchor + 1,
                                  limit < sequence->count ? limit : sequence->count, edge));
@@ -280,6 +290,7 @@ static void loop_from_anchor(const struct sequence *sequence, const struct ancho
         cycle.syncs += cycle_token(&cycle, (int64_t)offset)->after_sync;
     cycle.phase = find_phase(&cycle, anchor);
     loop->period = cycle.period;
+    loop->cue = anchor->cue;
     add_leading_edges(&cycle, loop, first_edge(&cycle, anchor->at.items[0]));
     for (size_t i = 0; i + 1 < anchor->at.count; i++)
         add_edges_between(&cycle, loop, anchor->at.items[i], anchor->at.items[i + 1]);
@@ -320,11 +331,19 @@ static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
     while (found.count > 2 &&
            !runs_again(sequence, *vec_last(&found), found.items[found.count - 2]))
         found.count--;
+    if (found.count > 2) { /* or a kernel or two of it may have run into the first step */
+        size_t second = found.items[found.count - 2];
+        if (second - *vec_last(&found) > period &&
+            sequence_likeness(sequence, second - period, second, second,
+                              found.items[found.count - 3]) == 1)
+            *vec_last(&found) = second - period;
+    }
     size_t covered = found.count ? found.items[0] - *vec_last(&found) : 0;
     size_t covered_before = loop->edges.count ? *vec_last(&loop->edges) - loop->edges.items[0] : 0;
     if (found.count > FEWEST_GROUPS && period && covered * 2 >= sequence->count &&
         (period > loop->period || covered > covered_before)) {
         loop->period = period;
+        loop->cue = CUE_READBACK;
         loop->edges.count = 0;
         while (found.count)
             add_edge(loop, found.items[--found.count]);
@@ -354,6 +373,8 @@ void loop_find(const struct sequence *sequence, struct loop *loop)
     if (!anchor.period ||
         distinct_names(sequence, anchor.usual, anchor.period) < FEWEST_KERNELS_IN_A_STEP)
         loop_from_syncs(sequence, loop);
+    if (anchor.cue < CUE_SYNC || !anchor.exact)
+        rounds_find_steps(sequence, loop);
     if (loop->edges.count < 3)
         loop->edges.count = 0;
     vec_free(&anchor.at);

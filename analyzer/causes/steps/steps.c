@@ -10,6 +10,7 @@ void steps_add(struct explanation *explanation, int64_t start_ns, int64_t end_ns
     struct step step = {max64(start_ns, earliest), min64(end_ns, process->end_ns),
                         explanation->steps.count, name};
 
+    step.opens_loop = !explanation->steps.count;
     step.unrecorded_ns =
         max64(0, process->start_ns - start_ns) + max64(0, end_ns - process->end_ns);
     if (DURATION(&step) > 0)
