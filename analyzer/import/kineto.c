@@ -346,13 +346,28 @@ static int explain_no_events(const struct kineto_trace *trace)
                      trace->path);
 }
 
+static int check_events(const struct kineto_trace *trace)
+{
+    struct extent all = kineto_trace_extent(trace);
+
+    if (!trace->event_count)
+        return explain_no_events(trace);
+    if (all.end_ns - all.start_ns >= LONGEST_DURATION_NS)
+        return error_set("%s: its events lie %lld days apart, so their \"ts\" come from different "
+                         "clocks",
+                         trace->path, (long long)((all.end_ns - all.start_ns) / SECONDS / 86400));
+    return 0;
+}
+
 int kineto_import(struct source *source, struct writer *writer)
 {
     struct kineto_trace trace = {.path = source->path};
     int rc = kineto_parse(source, kineto_trace_add, &trace, &trace.cut_short);
 
     if (rc == 0)
-        rc = trace.event_count ? write_trace(&trace, writer) : explain_no_events(&trace);
+        rc = check_events(&trace);
+    if (rc == 0)
+        rc = write_trace(&trace, writer);
     kineto_trace_free(&trace);
     return rc;
 }

@@ -39,16 +39,6 @@ static void read_export_fact(void *context, const struct row *row)
     free(value);
 }
 
-static void read_session_start(void *context, const struct row *row)
-{
-    struct nsys_reader *reader = context;
-
-    /* `nsys export --ts-normalize` has already made the timestamps Unix times. */
-    if (reader->processes.items[0].recorded.start_ns < EARLIEST_UNIX_TIME_NS)
-        writer_set_meta_integer(reader->writer, "epoch_ns",
-                                bounded(row->values[0], LATEST_TIME_NS));
-}
-
 static void finish_process(struct writer *writer, const struct nsys_process *process,
                            bool sees_loads)
 {
@@ -112,6 +102,7 @@ int nsys_import(struct database *database, unsigned parts, struct writer *writer
     database_scan(database, "EXPORT_META_DATA", "name value", NULL, read_export_fact, &reader);
     database_scan(database, "META_DATA_EXPORT", "name value", NULL, read_export_fact, &reader);
     database_scan(database, "StringIds", "id value", NULL, read_string, &reader);
+    nsys_read_clock(&reader);
     nsys_read_cuda(&reader);
     if (parts & IMPORT_HOST)
         nsys_read_overhead(&reader);
@@ -120,13 +111,14 @@ int nsys_import(struct database *database, unsigned parts, struct writer *writer
     if (parts & IMPORT_HOST)
         nsys_read_samples(&reader);
     nsys_read_names(&reader);
-    if (reader.processes.count) {
-        database_scan(database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", NULL,
-                      read_session_start, &reader);
+    if (reader.processes.count)
         finish(&reader);
-    }
     if (database->failed)
         rc = -1;
+    else if (!reader.processes.count && reader.clock.too_late)
+        rc = error_set("%s: its timestamps have been moved, and it does not say by how much; "
+                       "export it without --ts-normalize and --ts-shift",
+                       database->path);
     else if (!reader.processes.count && parts == IMPORT_EVERYTHING)
         rc = error_set("%s: this Nsight Systems export has no usable CUDA or NVTX records; record "
                        "with `nsys profile --trace=cuda,nvtx`",

@@ -236,6 +236,5 @@ void nsys_read_cuda(struct nsys_reader *reader)
 
     for (size_t i = 0; i < ARRAY_LENGTH(scans); i++)
         if (reader->parts & scans[i].part)
-            database_scan(reader->database, scans[i].table, scans[i].columns, NULL, scans[i].read,
-                          reader);
+            nsys_scan(reader, scans[i].table, scans[i].columns, NULL, scans[i].read, reader);
 }

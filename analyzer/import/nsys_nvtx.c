@@ -125,14 +125,13 @@ static void read_library_call(void *context, const struct row *row)
 
 void nsys_read_nvtx(struct nsys_reader *reader)
 {
-    struct database *database = reader->database;
     struct nvtx_scan scan = {.reader = reader};
     const char *call_columns = "start end globalTid nameId";
 
-    database_scan(database, "CUDNN_EVENTS", call_columns, NULL, read_library_call, reader);
-    database_scan(database, "CUBLAS_EVENTS", call_columns, NULL, read_library_call, reader);
-    database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, survey_event, &scan);
-    database_scan(database, "NVTX_EVENTS", NVTX_COLUMNS, NULL, read_event, &scan);
+    nsys_scan(reader, "CUDNN_EVENTS", call_columns, NULL, read_library_call, reader);
+    nsys_scan(reader, "CUBLAS_EVENTS", call_columns, NULL, read_library_call, reader);
+    nsys_scan(reader, "NVTX_EVENTS", NVTX_COLUMNS, NULL, survey_event, &scan);
+    nsys_scan(reader, "NVTX_EVENTS", NVTX_COLUMNS, NULL, read_event, &scan);
 
     vec_for_each (name, &scan.domain_names)
         free(*name);

@@ -100,9 +100,8 @@ void nsys_read_overhead(struct nsys_reader *reader)
 {
     struct overhead_scan scan = {.reader = reader};
 
-    database_scan(reader->database, "CUPTI_ACTIVITY_KIND_OVERHEAD", OVERHEAD_COLUMNS, NULL,
-                  read_cupti_overhead, reader);
-    database_scan(reader->database, "PROFILER_OVERHEAD", OVERHEAD_COLUMNS, "3, 1",
-                  read_profiler_overhead, &scan);
+    nsys_scan(reader, "CUPTI_ACTIVITY_KIND_OVERHEAD", OVERHEAD_COLUMNS, NULL, read_cupti_overhead,
+              reader);
+    nsys_scan(reader, "PROFILER_OVERHEAD", OVERHEAD_COLUMNS, "3, 1", read_profiler_overhead, &scan);
     add_pending_init(&scan);
 }

@@ -20,10 +20,17 @@ struct nsys_process {
     uint64_t devices; /* a bit for each that it used */
 };
 
+struct nsys_clock {
+    int64_t shift_ns;   /* that the export added to every time */
+    int64_t session_ns; /* when the session began, as a Unix time; 0 if unknown */
+    bool too_late;      /* some record's time could not be brought back */
+};
+
 struct nsys_reader {
     struct database *database;
     struct writer *writer;
     unsigned parts; /* of enum import_part */
+    struct nsys_clock clock;
     struct losses losses;
     struct intern string_ids, process_keys, thread_keys;
     VEC(char *) strings;                /* in the order of string_ids */
@@ -51,6 +58,10 @@ enum {
     COLUMN_OWN /* the first of the table's own */
 };
 
+/* database_scan() for such a table. Its start and end then count from the session's start. */
+int64_t nsys_scan(struct nsys_reader *reader, const char *table, const char *columns,
+                  const char *order, row_reader *read, void *context);
+
 /* Checks a row's times and adds them to its process's stretch, or counts the row as lost. */
 bool nsys_accept_times(struct nsys_reader *reader, int64_t global_id, bool present,
                        int64_t start_ns, int64_t end_ns);
@@ -59,6 +70,7 @@ bool nsys_accept_times(struct nsys_reader *reader, int64_t global_id, bool prese
 bool nsys_accept(struct nsys_reader *reader, const struct row *row);
 
 /* The parts, in the order in which they must run. */
+void nsys_read_clock(struct nsys_reader *reader);
 void nsys_read_cuda(struct nsys_reader *reader);
 void nsys_read_overhead(struct nsys_reader *reader);
 void nsys_read_nvtx(struct nsys_reader *reader);

@@ -220,11 +220,10 @@ void nsys_read_samples(struct nsys_reader *reader)
     struct sample_scan scan = {.reader = reader};
 
     read_chains(&scan, "OSRT_CALLCHAINS");
-    database_scan(reader->database, "OSRT_API", "start end globalTid nameId callchainId", NULL,
-                  read_wait, &scan);
+    nsys_scan(reader, "OSRT_API", "start end globalTid nameId callchainId", NULL, read_wait, &scan);
     read_chains(&scan, "SAMPLING_CALLCHAINS");
-    database_scan(reader->database, "COMPOSITE_EVENTS", "start start globalTid id cpuCycles", NULL,
-                  read_cpu_sample, &scan);
+    nsys_scan(reader, "COMPOSITE_EVENTS", "start start globalTid id cpuCycles", NULL,
+              read_cpu_sample, &scan);
     vec_sort(&scan.samples, compare_samples);
     write_samples(&scan);
 

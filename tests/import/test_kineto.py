@@ -118,6 +118,10 @@ class Kineto(ImportCase):
             [(count, sum(range(count)))],
         )
 
+    def test_two_clocks_are_refused(self):
+        trace = self.write([event("cpu_op", "op", LATE, 1), gpu_event("kernel", "k", 5, 1)])
+        self.assert_refused(trace, "19675 days apart")
+
     def test_merged_processes_are_refused(self):
         calls = [event("cuda_runtime", "cudaFree", 10, 1, pid=pid) for pid in (1, 2)]
         self.assert_refused(self.write(calls), "several processes")

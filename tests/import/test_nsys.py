@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from foreign import BASE_NS, MS, PID, gpu_row, host_row, nsys_tables, write_nsys
-from import_case import ImportCase
+from import_case import VIEWS, ImportCase
 
 
 class Nsys(ImportCase):
@@ -70,6 +70,31 @@ class Nsys(ImportCase):
             del tables[missing]
             rows = self.rows(self.export(tables), "SELECT count(*) FROM api_calls")
             self.assertEqual(rows, [(0 if missing.endswith("RUNTIME") else 2,)], missing)
+
+    def moved(self, by_ns, shift_ns):
+        """The usual tables, as `nsys export --ts-normalize` or `--ts-shift` writes them."""
+        tables = nsys_tables()
+        for row in (row for rows in tables.values() for row in rows):
+            row.update(
+                {key: row[key] + by_ns for key in ("start", "end") if row.get(key) is not None}
+            )
+        tables["META_DATA_EXPORT"].append(dict(name="EXPORT_PARAM_TIME_SHIFT", value=str(shift_ns)))
+        return tables
+
+    def test_moved_timestamps_give_the_same_trace(self):
+        views = (*VIEWS, "samples", "allocations", "steps", "step_causes")
+        expected = self.contents(self.export(), views)
+        for origin_ns, shift_ns in [(BASE_NS, 0), (0, -(10**13)), (BASE_NS, 5 * MS)]:
+            with self.subTest(origin_ns=origin_ns, shift_ns=shift_ns):
+                trace = self.export(self.moved(origin_ns + shift_ns, shift_ns))
+                self.assertEqual(self.contents(trace, views), expected)
+                epoch = self.rows(trace, "SELECT value FROM meta WHERE key = 'epoch_ns'")
+                self.assertEqual(epoch, [(BASE_NS + shift_ns,)])
+
+    def test_unix_times_without_their_origin_are_refused(self):
+        tables = self.moved(BASE_NS, 0)
+        del tables["TARGET_INFO_SESSION_START_TIME"]
+        self.assert_refused(self.export(tables), "without --ts-normalize")
 
     def test_a_process_without_cuda_lasts_as_long_as_its_samples(self):
         tables = {
