@@ -194,14 +194,18 @@ bool database_has_table(struct database *database, const char *table)
                   table, NULL);
 }
 
+bool database_has_column(struct database *database, const char *table, const char *column)
+{
+    return exists(database, "SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2", table, column);
+}
+
 static char *select_statement(struct database *database, const char *table, const char *columns,
                               const char *order)
 {
     char *sql = xstrdup("SELECT"), *names = xstrdup(columns), *rest = names;
 
     for (const char *name; (name = strsep(&rest, " "));) {
-        bool found =
-            exists(database, "SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2", table, name);
+        bool found = database_has_column(database, table, name);
         text_append(&sql, found ? " [%s]" : " NULL AS [%s]", name);
         if (rest)
             text_append(&sql, ",");

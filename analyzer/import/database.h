@@ -36,6 +36,7 @@ int database_open(struct database *database, struct source *source);
 void database_close(struct database *database);
 
 bool database_has_table(struct database *database, const char *table);
+bool database_has_column(struct database *database, const char *table, const char *column);
 
 /*
  * Calls `read` for each row, if the table exists. `columns` are names separated by spaces. `order`

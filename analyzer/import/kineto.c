@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "import/json_feed.h"
 #include "import/kineto_trace.h"
+#include "import/refusal.h"
 
 #include <string.h>
 
@@ -21,12 +22,13 @@ struct conversion {
     struct kineto_trace *trace;
     struct writer *writer;
     int64_t process_id, origin_ns;
+    struct cuda_records cuda;
     struct enclosing_call *enclosing; /* one for each of the trace's overheads */
 };
 
 bool kineto_recognise(const struct source *source)
 {
-    return json_feed_recognise(source);
+    return json_feed_recognise(source) && !refusal_is_nsys_json(source);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -123,6 +125,7 @@ static void write_kernel(struct conversion *conversion, const struct event *even
 
     memcpy(kernel.grid, geometry->grid, sizeof(kernel.grid));
     memcpy(kernel.block, geometry->block, sizeof(kernel.block));
+    conversion->cuda.kernels = true;
     writer_add_kernel(conversion->writer, &kernel);
 }
 
@@ -138,6 +141,7 @@ static void write_host_event(struct conversion *conversion, const struct event *
                                                                .end_ns = end_ns,
                                                                .name = name,
                                                                .correlation = event->correlation});
+        cuda_records_add_call(&conversion->cuda, name);
         claim_overheads(conversion, event, thread_id);
         return;
     }
@@ -305,8 +309,13 @@ static void write_notices(struct conversion *conversion, bool sees_loads)
                    text_count(trace->event_count).text, text_plural(trace->event_count));
     }
     losses_add_notices(&trace->losses, writer);
+    cuda_records_note_gaps(&conversion->cuda, writer, conversion->process_id);
     if (!trace->has_calls && !trace->has_gpu_work)
-        blind_spot_add(writer, "This PyTorch trace has no CUDA records (ProfilerActivity.CUDA).");
+        blind_spot_add(
+            writer,
+            trace->cut_short
+                ? "No CUDA records come before the cut, so the trace cannot show what CUDA cost."
+                : "This PyTorch trace has no CUDA records (ProfilerActivity.CUDA).");
     else if (!sees_loads)
         blind_spot_add(writer, "This PyTorch trace has no records of module and kernel loading: "
                                "they show only as slow calls.");
@@ -342,6 +351,9 @@ static int explain_no_events(const struct kineto_trace *trace)
         return error_set("%s: is cut short before its first PyTorch profiler event", trace->path);
     if (trace->losses.malformed || trace->losses.zero_timestamps)
         return error_set("%s: none of its events has a usable \"ts\" and \"dur\"", trace->path);
+    if (trace->window.any)
+        return error_set("%s: is a PyTorch trace in which the profiler recorded nothing",
+                         trace->path);
     return error_set("%s: is JSON, but not a trace with PyTorch profiler (Kineto) events",
                      trace->path);
 }

@@ -1,6 +1,7 @@
 #include "import/nsys.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "import/nsys_reader.h"
 
 #include <string.h>
@@ -63,25 +64,63 @@ static void finish_process(struct writer *writer, const struct nsys_process *pro
                             process->has_cpu_samples ? "cpu" : "waits");
 }
 
+/* Every version of nsys writes these. Without one the records still read, but they mislead. */
+static void note_missing_columns(struct nsys_reader *reader)
+{
+    static const struct {
+        const char *table, *column;
+    } needed[] = {
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", "globalTid"},
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", "nameId"},
+        {"CUPTI_ACTIVITY_KIND_RUNTIME", "correlationId"},
+        {"CUPTI_ACTIVITY_KIND_KERNEL", "correlationId"},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", "bytes"},
+        {"CUPTI_ACTIVITY_KIND_MEMCPY", "copyKind"},
+        {"CUPTI_ACTIVITY_KIND_MEMSET", "bytes"},
+        {"NVTX_EVENTS", "end"},
+        {"NVTX_EVENTS", "globalTid"},
+    };
+    char *missing = NULL;
+
+    if (!database_has_table(reader->database, "StringIds"))
+        text_append(&missing, "StringIds");
+    for (size_t i = 0; i < ARRAY_LENGTH(needed); i++)
+        if (database_has_table(reader->database, needed[i].table) &&
+            !database_has_column(reader->database, needed[i].table, needed[i].column))
+            text_append(&missing, "%s%s.%s", missing ? ", " : "", needed[i].table,
+                        needed[i].column);
+    if (!missing)
+        return;
+    char *message = xasprintf("This nsys export lacks %s, so its figures may be wrong. Export "
+                              "the whole report again.",
+                              missing);
+    writer_add_notice(reader->writer, 0, -1, NOTICE_DAMAGED, 0, message);
+    free(message);
+    free(missing);
+}
+
 static void finish(struct nsys_reader *reader)
 {
     struct writer *writer = reader->writer;
-    bool sees_loads = database_has_table(reader->database, "CUPTI_ACTIVITY_KIND_OVERHEAD");
+    bool sees_loads = reader->has_cupti_overhead;
     bool cuda = false, cpu_samples = false, waits = false;
 
     vec_for_each (process, &reader->processes) {
         finish_process(writer, process, sees_loads);
+        if (reader->parts == IMPORT_EVERYTHING)
+            cuda_records_note_gaps(&process->cuda, writer, process->id);
         cuda |= process->uses_cuda;
         cpu_samples |= process->has_cpu_samples;
         waits |= process->has_waits;
     }
+    note_missing_columns(reader);
     losses_add_notices(&reader->losses, writer);
     if (!cuda)
         blind_spot_add(writer, "This nsys export has no CUDA records (nsys profile --trace=cuda).");
     else if (!sees_loads)
         blind_spot_add(writer, "This nsys export has no records of lazy kernel loading, PTX JIT or "
                                "a full command buffer: they show only as slow calls.");
-    if (database_has_table(reader->database, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"))
+    if (reader->has_whole_graphs)
         blind_spot_add(writer, "CUDA graphs were traced whole, without their kernels "
                                "(nsys profile --cuda-graph-trace=node shows them).");
     blind_spot_add(writer, "nsys does not mark imports, compiles, garbage collection or library "

@@ -60,7 +60,9 @@ static void read_call(void *context, const struct row *row)
 
     if (!nsys_accept(reader, row))
         return;
-    nsys_process(reader, values[COLUMN_GLOBAL_ID])->uses_cuda = true;
+    struct nsys_process *process = nsys_process(reader, values[COLUMN_GLOBAL_ID]);
+    process->uses_cuda = true;
+    cuda_records_add_call(&process->cuda, name ? name : "");
     writer_add_call(reader->writer,
                     &(struct call_row){.thread_id = nsys_thread(reader, values[COLUMN_GLOBAL_ID]),
                                        .start_ns = values[COLUMN_START],
@@ -71,7 +73,8 @@ static void read_call(void *context, const struct row *row)
 }
 
 /* Returns the stream of a row of GPU work, or 0 if the row is left out. */
-static int64_t accept_gpu_work(struct nsys_reader *reader, const struct row *original)
+static int64_t accept_gpu_work(struct nsys_reader *reader, const struct row *original,
+                               bool is_kernel)
 {
     struct row row = *original;
 
@@ -84,6 +87,7 @@ static int64_t accept_gpu_work(struct nsys_reader *reader, const struct row *ori
     struct nsys_process *process = nsys_process(reader, row.values[COLUMN_GLOBAL_ID]);
     int64_t device = bounded(row.values[GPU_DEVICE], INT32_MAX);
     process->uses_cuda = true;
+    process->cuda.kernels |= is_kernel;
     if (device < MOST_DEVICES)
         process->devices |= UINT64_C(1) << device;
     return writer_stream(reader->writer, process->id, device, row.values[GPU_CONTEXT],
@@ -106,7 +110,7 @@ static void read_kernel(void *context, const struct row *row)
     struct nsys_reader *reader = context;
     const int64_t *values = row->values;
     struct kernel_row kernel = {
-        .stream_id = accept_gpu_work(reader, row),
+        .stream_id = accept_gpu_work(reader, row, true),
         .start_ns = values[COLUMN_START],
         .end_ns = values[COLUMN_END],
         .name = nsys_string(reader, row, NAME),
@@ -136,13 +140,14 @@ static void read_kernel(void *context, const struct row *row)
 static void read_graph(void *context, const struct row *row)
 {
     struct nsys_reader *reader = context;
-    struct kernel_row graph = {.stream_id = accept_gpu_work(reader, row),
+    struct kernel_row graph = {.stream_id = accept_gpu_work(reader, row, true),
                                .start_ns = row->values[COLUMN_START],
                                .end_ns = row->values[COLUMN_END],
                                .name = "[CUDA graph]",
                                .correlation = row->values[GPU_CORRELATION],
                                .graph = row->values[GPU_OWN] ? row->values[GPU_OWN] : 1};
 
+    reader->has_whole_graphs = true;
     if (graph.stream_id)
         writer_add_kernel(reader->writer, &graph);
 }
@@ -156,7 +161,7 @@ enum {
 
 static void add_transfer(struct nsys_reader *reader, const struct row *row, enum transfer_kind kind)
 {
-    struct transfer_row transfer = {.stream_id = accept_gpu_work(reader, row),
+    struct transfer_row transfer = {.stream_id = accept_gpu_work(reader, row, false),
                                     .start_ns = row->values[COLUMN_START],
                                     .end_ns = row->values[COLUMN_END],
                                     .bytes = bounded(row->values[TRANSFER_BYTES], MOST_BYTES),

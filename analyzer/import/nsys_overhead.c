@@ -57,6 +57,7 @@ static void read_cupti_overhead(void *context, const struct row *row)
     struct nsys_reader *reader = context;
     int kind = kind_numbered(row->values[OVERHEAD_TYPE]);
 
+    reader->has_cupti_overhead = true;
     if (kind < 0)
         kind = overhead_kind_named(nsys_string(reader, row, OVERHEAD_NAME));
     if (kind >= 0 && nsys_accept(reader, row)) {

@@ -16,6 +16,7 @@ struct nsys_process {
     char *name;
     struct extent recorded; /* by CUDA, NVTX and the profiler's own records */
     struct extent sampled;
+    struct cuda_records cuda;
     bool uses_cuda, has_cpu_samples, has_waits;
     uint64_t devices; /* a bit for each that it used */
 };
@@ -32,6 +33,7 @@ struct nsys_reader {
     unsigned parts; /* of enum import_part */
     struct nsys_clock clock;
     struct losses losses;
+    bool has_cupti_overhead, has_whole_graphs; /* rows: `--lazy=false` exports empty tables */
     struct intern string_ids, process_keys, thread_keys;
     VEC(char *) strings;                /* in the order of string_ids */
     VEC(struct nsys_process) processes; /* in the order of process_keys */

@@ -91,6 +91,28 @@ void annotation_add_meaning(struct writer *writer, const struct span_row *range)
     }
 }
 
+void cuda_records_add_call(struct cuda_records *records, const char *name)
+{
+    records->calls = true;
+    if (!records->launches)
+        records->launches = strstr(name, "LaunchKernel") || strstr(name, "GraphLaunch");
+}
+
+void cuda_records_note_gaps(const struct cuda_records *records, struct writer *writer,
+                            int64_t process_id)
+{
+    if (records->launches && !records->kernels) {
+        writer_add_detail_change(writer, process_id, 0, DETAIL_WATCH);
+        writer_add_notice(writer, process_id, -1, NOTICE_BLIND_SPOT, 0,
+                          "Kernels were launched, but none was recorded: the trace cannot show "
+                          "autotuning, or how busy the GPU was.");
+    }
+    if (records->kernels && !records->calls)
+        writer_add_notice(writer, process_id, -1, NOTICE_BLIND_SPOT, 0,
+                          "Kernels were recorded, but no CUDA calls: the trace cannot show "
+                          "autotuning, allocation or most loading.");
+}
+
 static void add_loss(struct writer *writer, enum notice_code code, int64_t count, const char *fault)
 {
     if (!count)

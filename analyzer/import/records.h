@@ -25,6 +25,11 @@ struct losses {
     int64_t zero_timestamps, malformed;
 };
 
+/* Which kinds of CUDA record a process has. A zeroed one has none. */
+struct cuda_records {
+    bool calls, launches, kernels;
+};
+
 void extent_add(struct extent *extent, int64_t start_ns, int64_t end_ns);
 void extent_merge(struct extent *extent, const struct extent *other);
 
@@ -49,6 +54,12 @@ int overhead_kind_named(const char *name);
 
 /* If the range is PyTorch's mark of a data loader, a compile or a search, adds a span for that. */
 void annotation_add_meaning(struct writer *writer, const struct span_row *range);
+
+void cuda_records_add_call(struct cuda_records *records, const char *name);
+
+/* Says what is missing, so that a GPU without records is not taken for an idle one. */
+void cuda_records_note_gaps(const struct cuda_records *records, struct writer *writer,
+                            int64_t process_id);
 
 void losses_add_notices(const struct losses *losses, struct writer *writer);
 

@@ -8,11 +8,17 @@
 #include <string.h>
 
 #define NSYS_REPORT_MAGIC "NVIDIA Tegra Profiler Report"
+#define NSYS_JSON_MAGIC "{\"data\":[\"[Unknown]\""
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%"
 
 static bool begins_with(const struct source *source, const char *magic)
 {
     return source->head_size >= strlen(magic) && memcmp(source->head, magic, strlen(magic)) == 0;
+}
+
+bool refusal_is_nsys_json(const struct source *source)
+{
+    return begins_with(source, NSYS_JSON_MAGIC);
 }
 
 /* Removes the suffix from the path, if it has it. */
@@ -72,6 +78,7 @@ static int explain_other(const struct source *source)
         {"\x1F\x8B", "gzipped twice; unpack it once first"},
         {"NVR", "an Nsight Compute report, which has no timeline; record the program with "
                 "`coldspot run`"},
+        {NSYS_JSON_MAGIC, "an Nsight Systems export as JSON; export it with `--type sqlite`"},
         {"version https://git-lfs", "a Git LFS pointer; fetch the file with `git lfs pull`"},
     };
 

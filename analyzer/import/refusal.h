@@ -7,4 +7,6 @@
 /* Sets the error to what the file is and how to get a trace from it. Returns -1. */
 int refusal_explain(const struct source *source);
 
+bool refusal_is_nsys_json(const struct source *source);
+
 #endif

@@ -85,6 +85,11 @@ class Forms(ImportCase):
         self.assertEqual(self.rows(trace, "SELECT complete, end_ns FROM processes"), [(0, 160_000)])
         self.assertIn(("damaged",), self.rows(trace, "SELECT code FROM notices"))
 
+    def test_a_cut_before_the_cuda_records_does_not_blame_the_settings(self):
+        text = self.coldspot("report", self.write(TEXT[: TEXT.index("cudaLaunchKernel")])).stdout
+        self.assertIn("No CUDA records come before the cut", text)
+        self.assertNotIn("ProfilerActivity", text)
+
     def test_a_cut_gzip_gives_what_it_holds(self):
         packed = gzip.compress(TEXT.encode(), compresslevel=0)
         for cut, calls in ((packed.index(b"cudaMemcpyAsync"), 1), (-3, 2)):

@@ -118,6 +118,19 @@ class Kineto(ImportCase):
             [(count, sum(range(count)))],
         )
 
+    def test_launches_without_kernels_leave_the_gpu_unknown(self):
+        document = kineto_document()
+        sql = "SELECT kernels FROM steps WHERE step = 0"
+        self.assertEqual(self.rows(self.write(document), sql), [(1,)])
+        document["traceEvents"] = [
+            it for it in document["traceEvents"] if it["ph"] != "X" or it["cat"] != "kernel"
+        ]
+        self.assertEqual(self.rows(self.write(document), sql), [(None,)])
+
+    def test_an_empty_profile_is_refused(self):
+        window = event("Trace", "PyTorch Profiler (0)", LATE, 9)
+        self.assert_refused(self.write([window]), "recorded nothing")
+
     def test_two_clocks_are_refused(self):
         trace = self.write([event("cpu_op", "op", LATE, 1), gpu_event("kernel", "k", 5, 1)])
         self.assert_refused(trace, "19675 days apart")

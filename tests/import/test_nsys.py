@@ -4,7 +4,7 @@ import gzip
 import sqlite3
 from contextlib import closing
 
-from foreign import BASE_NS, MS, PID, gpu_row, host_row, nsys_tables, write_nsys
+from foreign import BASE_NS, MS, PID, gpu_row, host_row, nsys_tables, nvtx_row, write_nsys
 from import_case import VIEWS, ImportCase
 
 
@@ -111,6 +111,42 @@ class Nsys(ImportCase):
         self.assertEqual(self.rows(trace, sql), [(2,)])
         self.assertEqual(self.rows(trace, "SELECT value FROM properties"), [("calls",)])
 
+    def test_empty_tables_count_as_missing(self):
+        trace = self.export({"CUPTI_ACTIVITY_KIND_RUNTIME": [host_row("cudaFree", 1, 2)]})
+        expected = self.contents(trace)
+        with closing(sqlite3.connect(trace)) as db:
+            for table in ("OVERHEAD", "GRAPH_TRACE"):
+                db.execute(f"CREATE TABLE CUPTI_ACTIVITY_KIND_{table} (start, end)")
+        self.assertEqual(self.contents(trace), expected)
+
+    def test_a_gpu_without_kernel_records_is_not_called_idle(self):
+        steps = [(index + 1, (index + 1) * 10 * MS) for index in range(6)]
+        tables = {
+            "NVTX_EVENTS": [nvtx_row(at, at + 10 * MS, text=f"step {n}") for n, at in steps],
+            "CUPTI_ACTIVITY_KIND_RUNTIME": [
+                host_row("cudaLaunchKernel", at, at + 9, correlationId=n) for n, at in steps
+            ],
+            "CUPTI_ACTIVITY_KIND_KERNEL": [
+                gpu_row(at + 99, at + 10 * MS, correlationId=n) for n, at in steps
+            ],
+            "CUPTI_ACTIVITY_KIND_MEMSET": [gpu_row(at + 9, at + 99, bytes=4) for _, at in steps],
+        }
+        self.assertIn("GPU-bound", self.coldspot("report", self.export(tables)).stdout)
+        for table, note in [("KERNEL", "none was recorded"), ("RUNTIME", "but no CUDA calls")]:
+            rest = {name: rows for name, rows in tables.items() if not name.endswith(table)}
+            text = self.coldspot("report", self.export(rest)).stdout
+            self.assertIn(note, text)
+            self.assertNotIn("CPU-bound", text)
+
+    def test_a_missing_column_is_named(self):
+        tables = nsys_tables()
+        self.assertTrue(self.report(self.export(tables))["trace"]["complete"])
+        del tables["CUPTI_ACTIVITY_KIND_MEMCPY"][0]["bytes"]
+        trace = self.export(tables)
+        self.assertFalse(self.report(trace)["trace"]["complete"])
+        sizes = self.coldspot("stats", trace, "-r", "cuda_gpu_mem_size_sum").stdout
+        self.assertIn("lacks CUPTI_ACTIVITY_KIND_MEMCPY.bytes,", sizes)
+
     def test_bad_times_are_counted_and_left_out(self):
         times = [(5, 9), (0, 0), (-BASE_NS, -BASE_NS), (9, 5), (5, None), (5, 2**63 - 1), ("x", 9)]
         trace = self.export({"CUPTI_ACTIVITY_KIND_KERNEL": [gpu_row(*pair) for pair in times]})
@@ -172,6 +208,7 @@ class Nsys(ImportCase):
         for content, phrase in [
             (b"PK\x03\x04", "zip archive"),
             (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+            (b'{"data":["[Unknown]","[Max depth]"]}\n{"Type":79}\n', "--type sqlite"),
             (gzip.compress(b""), "is empty"),
             (b"hello", "is not a coldspot trace"),
         ]:
