@@ -9,16 +9,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define READ_BYTES                                                                \
-    (1 << 20) /* large, since yajl scans an unfinished string anew for each piece \
-               */
+/* Large, since yajl scans an unfinished string anew for each piece. */
+#define READ_BYTES (1 << 20)
 #define SMALL_FILE_BYTES (1 << 16)
 #define LOOKAHEAD 4096 /* a token is judged only with this much after it in view */
 #define MOST_GROWTH 6  /* a control character becomes \u00XX */
 
 /* How Kineto lays out an event's name, which it writes without escaping it. */
 #define NAME_BEGINS "\"name\": \""
-#define NAME_ENDS "\", \"pid\": "
+#define NAME_ENDS "\","
+#define AFTER_NAME "\"pid\": " /* on the same line, or in newer versions on the next */
 
 struct json_feed {
     struct utf8_reader reader;
@@ -27,11 +27,12 @@ struct json_feed {
     const unsigned char *at, *end; /* the input still to be done; a NUL follows it */
     unsigned char *out;
     bool drained;
-    bool in_string, in_name;
+    bool in_string, in_name, in_value;
     size_t string_size;
-    size_t stray_quotes_for; /* quotes in this many more bytes of a name do not end it */
-    unsigned char previous;  /* how the last token began */
-    bool comma_held;         /* until a value shows that it is no trailing one */
+    size_t stray_quotes_for;         /* quotes in this many more bytes of a name do not end it */
+    bool after_slash, slash_escapes; /* in this string, /" stands for \" */
+    unsigned char previous;          /* how the last token began */
+    bool comma_held;                 /* until a value shows that it is no trailing one */
 };
 
 bool json_feed_recognise(const struct source *source)
@@ -86,26 +87,50 @@ static size_t escape_length(const unsigned char *at)
     return at[1] && strchr("\"\\/bfnrt", at[1]) ? 2 : 0;
 }
 
+/* Whether what follows the quote at hand could follow a string that is a value. */
+static bool quote_may_end_value(const struct json_feed *feed)
+{
+    size_t next = 1;
+
+    while (next < LOOKAHEAD && feed->at[next] == ' ')
+        next++;
+    return strchr(",}]\t\r\n", feed->at[next]) != NULL;
+}
+
 /* For a quote in a name that cannot be its end: how far off the real end is on this line, or 0. */
 static size_t distance_to_name_end(const struct json_feed *feed)
 {
     const char *quote = (const char *)feed->at;
-    size_t next = 1, left = (size_t)(feed->end - feed->at);
 
-    while (next < LOOKAHEAD && quote[next] == ' ')
-        next++;
-    if (strchr(",}\t\r\n", quote[next]))
+    if (quote_may_end_value(feed))
         return 0;
-    const char *end =
-        memmem(quote, left < LOOKAHEAD ? left : LOOKAHEAD, NAME_ENDS, strlen(NAME_ENDS));
-    return end && !memchr(quote, '\n', (size_t)(end - quote)) ? (size_t)(end - quote) : 0;
+    for (const char *at = quote; at < quote + LOOKAHEAD && *at && *at != '\n'; at++) {
+        if (*at != '"' || !text_starts_with(at, NAME_ENDS))
+            continue;
+        const char *next = at + strlen(NAME_ENDS);
+        if (text_starts_with(next + strspn(next, " \r\n"), AFTER_NAME))
+            return (size_t)(at - quote);
+    }
+    return 0;
+}
+
+/*
+ * Kineto turns each backslash of a user's metadata into a slash, those before quotes too. A string
+ * may also end in a slash, so one such quote must be out of place before any is taken as escaped.
+ */
+static bool is_escaped_by_slash(struct json_feed *feed)
+{
+    if (!feed->after_slash || !feed->in_value)
+        return false;
+    feed->slash_escapes |= !quote_may_end_value(feed);
+    return feed->slash_escapes && !looking_at(feed, "\",\n") && !looking_at(feed, "\",\r");
 }
 
 static void feed_quote(struct json_feed *feed)
 {
     if (feed->in_name && !feed->stray_quotes_for)
         feed->stray_quotes_for = distance_to_name_end(feed);
-    if (feed->stray_quotes_for)
+    if (feed->stray_quotes_for || is_escaped_by_slash(feed))
         put(feed, "\\", 1);
     else
         feed->in_string = false;
@@ -129,6 +154,7 @@ static int feed_string(struct json_feed *feed, const unsigned char *stop)
             feed->out += sprintf((char *)feed->out, "\\u%04X", *feed->at++);
         }
         size_t size = (size_t)(feed->at - start);
+        feed->after_slash = feed->at[-1] == '/';
         feed->stray_quotes_for -= size < feed->stray_quotes_for ? size : feed->stray_quotes_for;
         feed->string_size += feed->in_string ? size : 0;
     }
@@ -195,6 +221,8 @@ static int feed_token(struct json_feed *feed)
     } else if (first == '"') {
         feed->in_string = true;
         feed->in_name = feed->at[1] == 'n' && looking_at(feed, NAME_BEGINS);
+        feed->in_value = feed->previous == ':';
+        feed->after_slash = feed->slash_escapes = false;
         feed->string_size = feed->stray_quotes_for = 0;
         pass(feed, feed->in_name ? strlen(NAME_BEGINS) : 1);
     } else if (closes || first == '{' || first == '[' || first == ':') {

@@ -257,17 +257,30 @@ static void write_process(struct conversion *conversion)
     }
 }
 
+/* Kineto writes "thread 25738 (python)", and our labels add the tid themselves. */
+static char *copy_thread_name(const char *label)
+{
+    const char *name = text_starts_with(label, "thread ") ? after(label, " (") : NULL;
+    size_t size = name ? strlen(name) : 0;
+
+    return size > 1 && name[size - 1] == ')' ? xasprintf("%.*s", (int)size - 1, name)
+                                             : xstrdup(label);
+}
+
 static void write_thread_names(struct conversion *conversion)
 {
     const struct kineto_trace *trace = conversion->trace;
 
     vec_for_each (label, &trace->labels) {
         struct track track = {.id = label->tid};
-        if (label->pid == trace->pid && label->of_thread &&
-            intern_find(&trace->tracks, &track, sizeof(track)))
-            writer_name_thread(conversion->writer,
-                               writer_thread(conversion->writer, conversion->process_id, track.id),
-                               kineto_trace_text(trace, label->text));
+        if (label->pid != trace->pid || !label->of_thread ||
+            !intern_find(&trace->tracks, &track, sizeof(track)))
+            continue;
+        char *name = copy_thread_name(kineto_trace_text(trace, label->text));
+        writer_name_thread(conversion->writer,
+                           writer_thread(conversion->writer, conversion->process_id, track.id),
+                           name);
+        free(name);
     }
 }
 

@@ -53,7 +53,7 @@ def kineto_document():
             event("overhead", "Lazy Function Loading", start + 112, 8, pid=-1, tid=0),
             {"ph": "s", "id": 1, "pid": PID, "tid": PID, "ts": start + 110, "cat": "ac2g"},
             label("process_name", 0, "python"),
-            label("thread_name", PID, "main"),
+            label("thread_name", PID, f"thread {PID} (main)"),
             label("thread_name", 7, "stream 7", pid=0),
             event("Trace", "PyTorch Profiler (0)", start, 1000, pid="Spans", tid="Profiler"),
         ],

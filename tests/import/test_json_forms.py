@@ -62,8 +62,28 @@ class Forms(ImportCase):
                 self.assertEqual(self.names(" " * (edge - inside) + text), ['a\u00e9\\d"b'])
 
     def test_names_that_kineto_does_not_escape(self):
-        for name in (r"C:\users\me\x.py", "a\x01\tb", '{"device": "cpu", "n": "1"}(2): f', '"""D'):
-            self.assertEqual(self.names(operator(f'"{name}"')), [name])
+        for name in (
+            r"C:\users\me\x.py",
+            "a\x01\tb",
+            '{"device": "cpu", "n": "1"}(2): f',
+            '"""D',
+            'say "hi"',
+        ):
+            text = operator(f'"{name}"')
+            self.assertEqual(self.names(text), [name])
+            self.assertEqual(self.names(text.replace(' "pid"', '\n    "pid"')), [name])
+
+    def test_metadata_whose_backslashes_became_slashes(self):
+        """As PyTorch 2.13 writes add_metadata() and add_metadata_json()."""
+        lines = [
+            '"config": "{/"a/": 1, /"b/": /"x//", /"c/": [2]}"',
+            '"nested": {"k": "say /"hi/", ok", "p": "a//b/n"}',
+            '"quoted": "/"a/" in /tmp/"',
+            '"folder": "/a/b/"',
+            '"valid": {"a/": ["b/", "c/"], "d": "e/", "f": "g/"}',
+            '"traceEvents": ' + operator(),
+        ]
+        self.assertEqual(self.names("{" + ",\n".join(lines) + "}"), ["op"])
 
     def test_invalid_text_is_replaced(self):
         content = operator(r'"a@b\u0000c"').encode().replace(b"@", b"\xff")
