@@ -1,5 +1,4 @@
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "commands/attribution.h"
@@ -10,10 +9,8 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define PAGES_AT_A_TIME 1024
 
@@ -39,30 +36,6 @@ struct import_options {
     const char *output;
     bool force;
 };
-
-static const char *volatile unfinished_file;
-
-static void remove_unfinished_file(int signal_number)
-{
-    const char *path = unfinished_file;
-
-    if (path)
-        unlink(path);
-    signal(signal_number, SIG_DFL);
-    raise(signal_number);
-}
-
-static void remove_if_interrupted(const char *path)
-{
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-
-    unfinished_file = path;
-    for (size_t i = 0; i < ARRAY_LENGTH(signals); i++)
-        if (signal(signals[i], remove_unfinished_file) == SIG_IGN)
-            signal(signals[i], SIG_IGN);
-    /* A file size limit should fail a write, which is cleaned up, and not end the process. */
-    signal(SIGXFSZ, SIG_IGN);
-}
 
 static int copy_database(sqlite3 *from, sqlite3 *to, const char *name)
 {
@@ -110,12 +83,10 @@ static int import(const struct import_options *options)
         return error_set("%s: %s", options->file, strerror(errno));
     if (destination_open(&destination, options->output, options->force, &options->file, 1) < 0)
         return -1;
-    remove_if_interrupted(destination.created);
 
     int rc = input_open(&input, options->file);
     if (rc == 0)
         rc = write_trace(&input, &destination);
-    unfinished_file = NULL;
     rc = destination_close(&destination, rc);
     progress_clear();
     if (rc == 0) {

@@ -10,6 +10,38 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static const char *volatile unfinished_file;
+
+static void remove_unfinished_file(int signal_number)
+{
+    const char *path = unfinished_file;
+
+    if (path)
+        unlink(path);
+    signal(signal_number, SIG_DFL);
+    raise(signal_number);
+}
+
+static void remove_if_interrupted(const char *path)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+    unfinished_file = path;
+    for (size_t i = 0; i < ARRAY_LENGTH(signals); i++)
+        if (signal(signals[i], remove_unfinished_file) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+}
+
+/* A closed pipe on standard output ends us, but only once the file is whole. */
+static void put_off_sigpipe(struct destination *destination)
+{
+    sigset_t set;
+
+    sigemptyset(&set);
+    sigaddset(&set, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &set, &destination->signal_mask);
+}
+
 static bool is_among(const struct stat *file, char *const *paths, int count)
 {
     struct stat other;
@@ -54,7 +86,7 @@ static int write_error(const struct destination *destination)
 int destination_open(struct destination *destination, const char *path, bool force,
                      char *const *inputs, int input_count)
 {
-    struct stat old;
+    struct stat old = {0};
     int fd;
 
     *destination = (struct destination){.path = path};
@@ -73,6 +105,10 @@ int destination_open(struct destination *destination, const char *path, bool for
     else
         return error_set("%s: exists already; --force replaces it", path);
 
+    remove_if_interrupted(destination->created);
+    destination->is_regular = fd >= 0 && (destination->created || S_ISREG(old.st_mode));
+    if (destination->is_regular)
+        put_off_sigpipe(destination);
     destination->file = fd < 0 ? NULL : fdopen(fd, "w");
     if (destination->file)
         return 0;
@@ -87,13 +123,17 @@ int destination_close(struct destination *destination, int rc)
     /* main() checks standard output. */
     if (destination->file && destination->file != stdout) {
         bool failed = ferror(destination->file);
-        if ((fclose(destination->file) != 0 || failed) && !rc && errno != EPIPE)
+        if ((fclose(destination->file) != 0 || failed) && !rc &&
+            (destination->is_regular || errno != EPIPE))
             rc = write_error(destination);
     }
     if (!rc && destination->replaced && rename(destination->created, destination->replaced) != 0)
         rc = write_error(destination);
     if (rc && destination->created)
         unlink(destination->created);
+    unfinished_file = NULL;
+    if (destination->is_regular)
+        sigprocmask(SIG_SETMASK, &destination->signal_mask, NULL);
     free(destination->created);
     free(destination->replaced);
     *destination = (struct destination){0};

@@ -2,6 +2,7 @@
 #ifndef COLDSPOT_OUTPUT_DESTINATION_H
 #define COLDSPOT_OUTPUT_DESTINATION_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -11,11 +12,14 @@ struct destination {
     const char *path;
     char *created;  /* the file that we made, if any */
     char *replaced; /* the file that `created` will replace, if any */
+    bool is_regular;
+    sigset_t signal_mask; /* from before a regular file was opened */
 };
 
 /*
  * Opens `path`, or standard output for "-". A file with content is replaced only with `force`,
- * only once the new one is whole, and never if it is one of the `inputs`.
+ * only once the new one is whole, and never if it is one of the `inputs`. An interruption
+ * removes a new file, so have only one open at a time.
  */
 int destination_open(struct destination *destination, const char *path, bool force,
                      char *const *inputs, int input_count);

@@ -1,10 +1,13 @@
 """`coldspot report --html`, as a browser shows it."""
 
 import json
+import os
+import signal
+import subprocess
 import unittest
 
 from browser import CHROMIUM, Browser
-from harness import Case
+from harness import COLDSPOT, Case
 from synthetic import (
     AWKWARD_NAMES,
     FIRST_STEP,
@@ -29,6 +32,30 @@ class File(Case):
         self.coldspot("report", "trace.db", "--html", "trace.db", "--force", status=2)
         self.coldspot("report", "trace.db", "--html", page, "--force")
         self.assertTrue(page.read_text().startswith("<!doctype html>"))
+
+    def test_a_closed_pipe_does_not_cut_the_page(self):
+        with Trace(self.folder / "trace.db") as trace:
+            add_training_run(trace, steps=200)
+        whole = self.coldspot("report", "trace.db", "--html", "-").stdout
+        closed, output = os.pipe()
+        os.close(closed)
+        self.addCleanup(os.close, output)
+        page = self.folder / "report.html"
+        command = [COLDSPOT, "report", "trace.db", "--json", "--html", page, "--force"]
+        for _ in ("a new file", "one that is replaced"):
+            result = subprocess.run(command, cwd=self.folder, stdout=output, stderr=subprocess.PIPE)
+            self.assertEqual((result.returncode, result.stderr), (-signal.SIGPIPE, b""))
+            self.assertTrue(page.read_text() == whole)
+            self.assertCountEqual(os.listdir(self.folder), ["trace.db", "report.html"])
+            page.write_text("old")
+
+    def test_an_interruption_leaves_no_page(self):
+        os.mkfifo(self.folder / "pipe")
+        command = [COLDSPOT, "report", "pipe", "--html", "report.html"]
+        with subprocess.Popen(command, cwd=self.folder) as run, open(self.folder / "pipe", "w"):
+            run.terminate()
+            self.assertEqual(run.wait(), -signal.SIGTERM)
+        self.assertEqual(os.listdir(self.folder), ["pipe"])
 
 
 @unittest.skipUnless(CHROMIUM, "needs Chromium")
