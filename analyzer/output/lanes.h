@@ -11,9 +11,10 @@ struct lane {
 struct lanes {
     size_t depth; /* how many stretches may nest on one lane; 1 forbids nesting */
     VEC(struct lane) lanes;
+    size_t turn; /* beyond the first lanes, the others are tried in turn */
 };
 
-/* Returns the first lane with room. Stretches must come in order of start, outer ones first. */
+/* Returns a lane with room. Stretches must come in order of start, outer ones first. */
 size_t lanes_place(struct lanes *lanes, struct interval stretch);
 
 void lanes_free(struct lanes *lanes);

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 import subprocess
 
 from harness import COLDSPOT, Case
@@ -99,6 +100,29 @@ class Figures(StatsCase):
         self.assertEqual(
             self.cells("nvtx_gpu_proj_sum", columns), [[2390 * US, 2, 0, 1], [20 * US, 1, 1, 0]]
         )
+
+    def test_projections_of_ranges_that_nest_and_cross(self):
+        chance = random.Random(3)
+        launches = range(0, 4000 * US, 10 * US)
+        starts = sorted(chance.sample(range(0, 3900 * US, US), 200))
+        lengths = chance.sample(range(20 * US, 300 * US, US), 190) + [2 * MS + n for n in range(10)]
+        chance.shuffle(lengths)
+        with self.trace() as trace:
+            trace.process(10 * MS)
+            for at in launches:
+                trace.launch("k", at)
+            for start, length in zip(starts, lengths):
+                trace.span("nvtx", start, length, str(start), value=1)
+        expected, seen = {}, []
+        for start, length in zip(starts, lengths):
+            inside = [at for at in launches if start <= at <= start + length - 5 * US]
+            around = [(size, at) for at, size in seen if at + size >= start + length]
+            level = expected[f":{min(around)[1]}"][2] + 1 if around else 0
+            expected[f":{start}"] = [inside[-1] - inside[0] + 20 * US, len(inside), level]
+            seen.append((start, length))
+        columns = ["Range", "Total Proj Time (ns)", "Total GPU Ops", "Avg Range Lvl"]
+        rows = self.cells("nvtx_gpu_proj_sum", columns)
+        self.assertEqual({name: figures for name, *figures in rows}, expected)
 
     def test_a_graph_recorded_whole_is_no_kernel(self):
         with self.trace() as trace:

@@ -42,6 +42,8 @@ static void band_add(struct band *band, const void *record)
     struct interval when = interval_at(record);
     size_t lane = lanes_place(&band->lanes, when);
 
+    if (lane >= ROWS_PER_BAND)
+        return;
     while (lane >= band->rows.count)
         vec_push(&band->rows, (struct row){band->name, band->kind});
     struct row *row = &band->rows.items[lane];
@@ -51,14 +53,9 @@ static void band_add(struct band *band, const void *record)
 
 static void band_finish(struct band *band, struct rows *rows)
 {
-    vec_for_each (row, &band->rows) {
-        if (row - band->rows.items < ROWS_PER_BAND) {
-            vec_push(rows, *row);
-        } else {
-            vec_free(&row->records);
-            rows->left_out++;
-        }
-    }
+    vec_for_each (row, &band->rows)
+        vec_push(rows, *row);
+    rows->left_out += band->lanes.lanes.count - band->rows.count;
     vec_free(&band->rows);
     lanes_free(&band->lanes);
 }

@@ -16,11 +16,18 @@ struct projection {
     const struct span *range;
     struct interval on_gpu;
     int64_t launches, level, children;
+    bool innermost; /* every range that was open when it began encloses it */
 };
 
 struct projections {
     struct projection *items;
     size_t count, capacity;
+};
+
+/* The GPU work of a run of a thread's calls. */
+struct work {
+    struct interval on_gpu;
+    int64_t launches, calls_end_ns;
 };
 
 /* Where the work of one call ran. Empty (start after end) if the call launched none. */
@@ -87,7 +94,7 @@ static void widen(struct interval *hull, struct interval other)
     hull->end_ns = max64(hull->end_ns, other.end_ns);
 }
 
-/* For each thread, an array with an entry for each of its calls. */
+/* For each thread, an array with the work of each of its calls. */
 static struct interval **find_work_of_calls(const struct process *process)
 {
     struct interval **work = xcalloc(process->threads.count, sizeof(*work));
@@ -105,45 +112,86 @@ static struct interval **find_work_of_calls(const struct process *process)
     return work;
 }
 
-static struct projection project(const struct thread *thread, const struct interval *work,
-                                 const struct span *range)
+/* As in a Fenwick tree, the run that begins at a call is as long as its place's lowest bit. */
+static size_t run_length(size_t first)
 {
-    struct projection projection = {range, NO_WORK};
+    return (first + 1) & ~first;
+}
 
-    for (size_t i = vec_first_from(&thread->calls, range->start_ns);
-         i < thread->calls.count && thread->calls.items[i].start_ns <= range->end_ns; i++) {
-        if (work[i].start_ns > work[i].end_ns || thread->calls.items[i].end_ns > range->end_ns)
-            continue;
-        widen(&projection.on_gpu, work[i]);
-        projection.launches++;
+static struct work work_of_call(const struct thread *thread, const struct interval *work,
+                                size_t call)
+{
+    return (struct work){work[call], work[call].start_ns <= work[call].end_ns,
+                         thread->calls.items[call].end_ns};
+}
+
+static void add_work(struct work *sum, struct work other)
+{
+    widen(&sum->on_gpu, other.on_gpu);
+    sum->launches += other.launches;
+    sum->calls_end_ns = max64(sum->calls_end_ns, other.calls_end_ns);
+}
+
+/* Ranges that are never closed each hold all later calls, so calls are summed in runs. */
+static struct work *sum_runs(const struct thread *thread, const struct interval *work)
+{
+    size_t count = thread->calls.count;
+    struct work *runs = xcalloc(count, sizeof(*runs));
+
+    for (size_t i = count; i-- > 0;) {
+        runs[i] = work_of_call(thread, work, i);
+        for (size_t ahead = 1; ahead < run_length(i) && i + ahead < count; ahead *= 2)
+            add_work(&runs[i], runs[i + ahead]);
     }
-    return projection;
+    return runs;
+}
+
+static struct projection project(const struct thread *thread, const struct interval *work,
+                                 const struct work *runs, const struct span *range)
+{
+    struct work sum = {NO_WORK};
+    size_t i = vec_first_from(&thread->calls, range->start_ns);
+
+    while (i < thread->calls.count && thread->calls.items[i].start_ns <= range->end_ns) {
+        bool whole_run = runs[i].calls_end_ns <= range->end_ns;
+        if (thread->calls.items[i].end_ns <= range->end_ns)
+            add_work(&sum, whole_run ? runs[i] : work_of_call(thread, work, i));
+        i += whole_run ? run_length(i) : 1;
+    }
+    return (struct projection){range, sum.on_gpu, sum.launches};
 }
 
 /* A range's parent is the shortest one around it. Start/end ranges need not nest. */
 static void find_parents(struct projections *projections)
 {
-    VEC(size_t) open = {0};
+    VEC(struct projection *) open = {0};
 
-    for (size_t i = 0; i < projections->count; i++) {
-        struct projection *child = &projections->items[i], *parent = NULL;
-        size_t still_open = 0;
+    vec_for_each (child, projections) {
+        struct projection *parent = NULL;
+        size_t unseen = open.count;
 
-        vec_for_each (index, &open) {
-            struct projection *other = &projections->items[*index];
-            if (other->range->end_ns <= child->range->start_ns)
+        child->innermost = true;
+        while (unseen > 0) {
+            struct projection *other = open.items[--unseen];
+            if (!ENCLOSES(other->range, child->range)) {
+                child->innermost &= other->range->end_ns <= child->range->start_ns;
                 continue;
-            open.items[still_open++] = *index;
-            if (ENCLOSES(other->range, child->range) &&
-                (!parent || DURATION(other->range) <= DURATION(parent->range)))
+            }
+            if (!parent || DURATION(other->range) < DURATION(parent->range))
                 parent = other;
+            if (other->innermost)
+                break;
         }
-        open.count = still_open;
+        size_t kept = unseen;
+        for (size_t i = unseen; i < open.count; i++)
+            if (open.items[i]->range->end_ns > child->range->start_ns)
+                open.items[kept++] = open.items[i];
+        open.count = kept;
         if (parent) {
             child->level = parent->level + 1;
             parent->children++;
         }
-        vec_push(&open, i);
+        vec_push(&open, child);
     }
     vec_free(&open);
 }
@@ -152,15 +200,17 @@ static void add_projections(struct summary *summary, const struct scope_part *pa
                             const struct thread *thread, const struct interval *work)
 {
     struct projections projections = {0};
+    struct work *runs = sum_runs(thread, work);
 
     /* Whatever encloses a range with work has work too, so those without can be left out now. */
     vec_for_each (span, &thread->spans) {
         if (!is_range(span) || span->value == STYLE_ACROSS_THREADS)
             continue;
-        struct projection projection = project(thread, work, span);
+        struct projection projection = project(thread, work, runs, span);
         if (projection.launches)
             vec_push(&projections, projection);
     }
+    free(runs);
     find_parents(&projections);
     vec_for_each (projection, &projections) {
         if (!scope_holds(part, projection->range->start_ns))
