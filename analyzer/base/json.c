@@ -14,20 +14,23 @@ struct json {
     enum json_style style;
 };
 
+/* yajl leaves DEL and the C1 controls as they are, but a terminal obeys them. */
 static void emit(void *context, const char *text, size_t length)
 {
     const struct json *json = context;
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t written = 0;
 
-    if (json->style != JSON_IN_HTML || !memchr(text, '<', length)) {
-        fwrite_unlocked(text, 1, length, json->out);
-        return;
-    }
     for (size_t i = 0; i < length; i++) {
-        if (text[i] == '<')
-            fputs("\\u003c", json->out);
-        else
-            fputc(text[i], json->out);
+        bool is_c1 = bytes[i] == 0xC2 && i + 1 < length && bytes[i + 1] < 0xA0;
+        if (!is_c1 && bytes[i] != 0x7F && (bytes[i] != '<' || json->style != JSON_IN_HTML))
+            continue;
+        fwrite_unlocked(text + written, 1, i - written, json->out);
+        i += is_c1;
+        fprintf(json->out, "\\u%04x", bytes[i]);
+        written = i + 1;
     }
+    fwrite_unlocked(text + written, 1, length - written, json->out);
 }
 
 struct json *json_open(FILE *out, enum json_style style)

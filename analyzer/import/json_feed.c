@@ -94,7 +94,7 @@ static bool quote_may_end_value(const struct json_feed *feed)
 
     while (next < LOOKAHEAD && feed->at[next] == ' ')
         next++;
-    return strchr(",}]\t\r\n", feed->at[next]) != NULL;
+    return strchr(",}\t\r\n", feed->at[next]) != NULL;
 }
 
 /* For a quote in a name that cannot be its end: how far off the real end is on this line, or 0. */

@@ -185,21 +185,22 @@ static void add_aligned_cell(struct table *table, enum cell_kind kind, const cha
 
 static bool looks_like_formula(const char *text)
 {
-    text += strspn(text, " ");
+    text += strspn(text, " \"");
     return *text && strchr("=+-@", *text);
 }
 
 static void print_csv_text(FILE *out, const char *text)
 {
-    /* Some spreadsheets split at semicolons, and what follows one could start a formula. */
     bool quoted = strpbrk(text, ",;\"") != NULL;
 
     if (quoted)
         fputc_unlocked('"', out);
     if (looks_like_formula(text))
         fputc_unlocked('\'', out);
-    for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
-        char *piece = xasprintf("%.*s\"\"", (int)(quote - text), text);
+    for (const char *mark; (mark = strpbrk(text, ";\"")); text = mark + 1) {
+        /* Where spreadsheets split at semicolons, a quote in mid-line does not stop them. */
+        const char *added = *mark == '"' ? "\"" : looks_like_formula(mark + 1) ? "'" : "";
+        char *piece = xasprintf("%.*s%s", (int)(mark + 1 - text), text, added);
         text_print(out, piece);
         free(piece);
     }

@@ -217,6 +217,21 @@ class Presentation(StatsCase):
         self.assertIn("'" + AWKWARD_NAMES[2], names)
         self.assertIn(AWKWARD_NAMES[0], names)
 
+    def test_json_cannot_drive_a_terminal(self):
+        name = "a\x9b2J\x7f\xa0\xc2"
+        self.training_run(kernels=[name], name=name)
+        self.assertEqual(self.cells("cuda_gpu_kern_sum", ["Name"]), [[name]])
+        for command, *options in (["stats", "-fjson"], ["report", "--json"], ["export", "-o-"]):
+            text = self.coldspot(command, "trace.db", *options).stdout
+            self.assertIn("a\\u009b2J\\u007f\xa0\xc2", text)
+            self.assertNotRegex(text, "[\x7f-\x9f]")
+
+    def test_no_formula_where_a_spreadsheet_splits_at_semicolons(self):
+        self.training_run(kernels=["a;=1+1; @b;c"])
+        text = self.coldspot("stats", "trace.db", "-r", "cuda_gpu_kern_sum", "-f", "csv").stdout
+        cells = list(csv.reader(io.StringIO(text), delimiter=";"))[1]
+        self.assertEqual(cells[1:], ["'=1+1", "' @b", 'c"'])
+
     def test_every_report_in_the_help_runs_on_an_empty_trace(self):
         with self.trace():
             pass

@@ -31,7 +31,7 @@ static size_t escaped_size(const char *text)
     size_t size = strlen("\"\",");
 
     for (; *text; text++)
-        size += (unsigned char)*text < ' ' || strchr("<\"\\", *text) ? ESCAPE_BYTES : 1;
+        size += (unsigned char)*text < ' ' || strchr("<\"\\\x7F\xC2", *text) ? ESCAPE_BYTES : 1;
     return size;
 }
 
