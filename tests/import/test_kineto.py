@@ -127,6 +127,20 @@ class Kineto(ImportCase):
         ]
         self.assertEqual(self.rows(self.write(document), sql), [(None,)])
 
+    def test_a_first_call_that_made_the_context_is_no_slow_allocation(self):
+        calls = [
+            ("cudaFree", 0, 3_000_000),
+            ("cudaMalloc", 3_000_100, 200),
+            ("cudaFree", 3_000_400, 50),
+        ]
+        trace = self.write([event("cuda_runtime", name, LATE + ts, dur) for name, ts, dur in calls])
+        self.assertEqual(self.report(trace)["findings"][0]["cause"], "context_init")
+        rows = json.loads(self.coldspot("stats", trace, "-r", "allocations", "-f", "json").stdout)
+        self.assertEqual(
+            [(row["Name"], row["Num Calls"], row["Total Time (ns)"]) for row in rows],
+            [("cudaMalloc", 1, 200_000), ("cudaFree", 2, 50_000)],
+        )
+
     def test_an_empty_profile_is_refused(self):
         window = event("Trace", "PyTorch Profiler (0)", LATE, 9)
         self.assert_refused(self.write([window]), "recorded nothing")

@@ -31,10 +31,28 @@ static struct sizes find_sizes(const struct process *process)
     return sizes;
 }
 
-/* Whichever call comes first creates the context, which is no part of its allocating. */
-static int64_t own_duration(const struct intervals *context_times, const struct call *call)
+/*
+ * Whichever call comes first starts the driver, creates the context or loads a library, which is
+ * no part of its allocating. An imported trace has no record of that, so the ledger must say.
+ */
+static struct intervals find_set_up(const struct scope_part *part, const struct thread *thread,
+                                    const struct intervals *context_times)
 {
-    return DURATION(call) - intervals_covered(context_times, call->start_ns, call->end_ns);
+    struct intervals times = {0};
+
+    vec_for_each (time, context_times)
+        vec_push(&times, *time);
+    vec_for_each (call, &thread->calls) {
+        if (!part->explanation || !call_kind_manages_memory(call->kind))
+            continue;
+        vec_for_overlapping (segment, &part->explanation->segments, call)
+            if (segment->thread == thread &&
+                (segment->part == CAUSE_DRIVER_INIT || segment->part == CAUSE_CONTEXT_INIT ||
+                 segment->part == CAUSE_LAZY_LOADING))
+                vec_push(&times, INTERVAL_OF(segment));
+    }
+    intervals_merge(&times);
+    return times;
 }
 
 static void add_call(struct summary *summary, const struct sizes *sizes, const struct call *call,
@@ -60,11 +78,15 @@ void stats_allocations(const struct scope *scope, struct table *table)
         struct intervals context_times = {0};
 
         process_span_times(part->process, SPAN_CONTEXT_INIT, &context_times);
-        intervals_merge(&context_times);
-        vec_for_each (thread, &part->process->threads)
+        vec_for_each (thread, &part->process->threads) {
+            struct intervals set_up = find_set_up(part, thread, &context_times);
             vec_for_each (call, &thread->calls)
                 if (call_kind_manages_memory(call->kind) && scope_holds(part, call->start_ns))
-                    add_call(&summary, &sizes, call, own_duration(&context_times, call));
+                    add_call(&summary, &sizes, call,
+                             DURATION(call) -
+                                 intervals_covered(&set_up, call->start_ns, call->end_ns));
+            vec_free(&set_up);
+        }
         vec_free(&context_times);
         intern_free(&sizes.correlations);
         vec_free(&sizes.bytes);

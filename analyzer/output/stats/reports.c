@@ -19,7 +19,7 @@ const struct stats_report stats_reports[] = {
      IMPORT_KERNELS | IMPORT_TRANSFERS},
     {"module_loads", "Modules and kernels loaded onto the GPU", stats_module_loads,
      IMPORT_EVERYTHING},
-    {"allocations", "Allocations and frees", stats_allocations, IMPORT_CALLS | IMPORT_MEMORY},
+    {"allocations", "Allocations and frees", stats_allocations, IMPORT_EVERYTHING},
     {"searches", "Autotuning searches", stats_searches, IMPORT_EVERYTHING},
     {"compiles", "Compiles and compile-cache lookups", stats_compiles, IMPORT_EVERYTHING},
     {0},
