@@ -190,6 +190,15 @@ class Page(Case):
             ["coldspot report", 0],
         )
 
+    def test_a_narrow_window_shows_the_evidence_and_the_timeline(self):
+        self.browser.resize(400, 2000)
+        self.addCleanup(self.browser.resize, 1280, 2000)
+        self.open_training_run()
+        box = "document.querySelector('#findings td.prose').getBoundingClientRect()"
+        self.assertLessEqual(self.browser.evaluate(f"{box}.right"), 400)
+        self.assertGreater(self.browser.evaluate(f"{box}.width"), 300)
+        self.assertGreater(self.browser.evaluate("charts.timeline.plotWidth"), 240)
+
     def test_each_rank_has_its_report(self):
         with self.trace() as trace:
             for rank in range(3):

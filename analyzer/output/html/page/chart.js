@@ -2,11 +2,12 @@
 
 const CHART_FONT = "11.5px system-ui, 'Liberation Sans', sans-serif";
 const DRAG_THRESHOLD = 4;
+const LARGEST_MARGIN_SHARE = 0.3;
 
 class Chart {
   // The axis runs over [least, greatest], and at least `narrowest` of it is in view.
   constructor({ least, greatest, narrowest, margin, height, label }) {
-    Object.assign(this, { least, narrowest, margin, height });
+    Object.assign(this, { least, narrowest, widestMargin: margin, height });
     this.greatest = Math.max(greatest, least + narrowest);
     [this.from, this.to] = [this.least, this.greatest];
     this.canvas = element("canvas");
@@ -16,6 +17,10 @@ class Chart {
     this.canvas.setAttribute("aria-label", label);
     this.pen = this.canvas.getContext("2d");
     this.listen();
+  }
+
+  get margin() {
+    return Math.min(this.widestMargin, Math.floor(this.width * LARGEST_MARGIN_SHARE));
   }
 
   get plotWidth() {
