@@ -124,6 +124,42 @@ class InterpreterTest(TracedCase):
                 print("expired")
         """)
 
+    def test_ctrl_c_during_a_collection_is_not_lost(self):
+        result = self.trace("""
+            import ctypes, functools, gc, os, signal
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            class Garbage:  # sends it from C, so that it is still pending as the collection ends
+                __del__ = functools.partial(ctypes.CDLL(None).kill, os.getpid(), signal.SIGINT)
+                __del__ = staticmethod(__del__)
+            gc.disable()
+            objects = [[] for _ in range(300_000)]
+            garbage = Garbage()
+            garbage.cycle = garbage
+            del garbage
+            try:
+                gc.collect()
+                print("lost")
+            except KeyboardInterrupt:
+                print("interrupted")
+        """)
+        self.assertEqual(result.stdout, "interrupted\n")
+
+    def test_a_librarys_thread_works_for_the_main_threads_line_amid_collections(self):
+        self.write("slow.py", "import time; time.sleep(0.001)")
+        source = """
+            import concurrent.futures, gc, importlib, sys
+            gc.callbacks.append(lambda phase, _: phase == "start" and sum(range(30_000)))
+            with concurrent.futures.ThreadPoolExecutor(1) as pool:
+                for threshold in range(1, 61):
+                    gc.set_threshold(threshold)
+                    sys.modules.pop("slow", None)
+                    pool.submit(importlib.import_module, "slow").result()
+            print(gc.isenabled())
+        """
+        self.assertEqual(self.trace(source, timeout=60).stdout, "True\n")
+        sites = [span.site for span in self.spans("import") if span.name == "slow"]
+        self.assertIn(self.site("pool.submit"), sites)
+
     def test_python_version(self):
         self.trace("")
         version = self.run_program(PYTHON, "--version").stdout.split()[1]

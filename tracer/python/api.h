@@ -1,5 +1,5 @@
 /*
- * The little of Python's stable C interface that the hooks use. The references are weak: they are
+ * The little of Python's C interface that the hooks use. The references are weak: they are
  * null in a process without Python, and building needs no Python headers.
  */
 #ifndef COLDSPOT_PYTHON_API_H
@@ -24,27 +24,43 @@ enum {
 
 #define PYTHON_API extern __attribute__((weak, visibility("default")))
 
-PYTHON_API PyObject _Py_NoneStruct, PyCode_Type;
+PYTHON_API PyObject _Py_NoneStruct, PyCode_Type, PyFrame_Type;
+PYTHON_API const unsigned long Py_Version; /* since 3.11 */
 PYTHON_API const char *Py_GetVersion(void);
 PYTHON_API int Py_IsInitialized(void);
+PYTHON_API void Py_IncRef(PyObject *object);
 PYTHON_API void Py_DecRef(PyObject *object);
 PYTHON_API PyObject *Py_BuildValue(const char *format, ...);
 PYTHON_API PyObject *Py_CompileString(const char *source, const char *file, int start);
 PYTHON_API int PyArg_ParseTuple(PyObject *arguments, const char *format, ...);
+PYTHON_API char *PyBytes_AsString(PyObject *bytes);
 PYTHON_API PyObject *PyCFunction_NewEx(PyMethodDef *method, PyObject *self, PyObject *module);
 PYTHON_API void PyErr_Clear(void);
 PYTHON_API void PyErr_Fetch(PyObject **type, PyObject **value, PyObject **traceback);
 PYTHON_API void PyErr_Restore(PyObject *type, PyObject *value, PyObject *traceback);
 PYTHON_API PyObject *PyEval_EvalCode(PyObject *code, PyObject *globals, PyObject *locals);
 PYTHON_API PyObject *PyEval_GetBuiltins(void);
+PYTHON_API PyObject *PyEval_GetFrame(void);
+PYTHON_API PyObject *PyFrame_GetBack(PyObject *frame);
+PYTHON_API PyObject *PyFrame_GetCode(PyObject *frame);
+PYTHON_API int PyFrame_GetLineNumber(PyObject *frame);
+PYTHON_API int PyGC_Disable(void), PyGC_Enable(void); /* since 3.10 */
 PYTHON_API void *PyGILState_GetThisThreadState(void);
 PYTHON_API int PyImport_AppendInittab(const char *name, PyObject *(*initialize)(void));
 PYTHON_API PyObject *PyImport_ImportModule(const char *name);
+PYTHON_API long PyLong_AsLong(PyObject *number);
+PYTHON_API PyObject *PyMapping_GetItemString(PyObject *mapping, const char *key);
 PYTHON_API int PyModule_AddFunctions(PyObject *module, PyMethodDef *functions);
 PYTHON_API PyObject *PyModule_New(const char *name);
 PYTHON_API PyObject *PyObject_Call(PyObject *callable, PyObject *arguments, PyObject *keywords);
 PYTHON_API PyObject *PyObject_CallFunctionObjArgs(PyObject *callable, ...);
+PYTHON_API PyObject *PyObject_GetAttrString(PyObject *object, const char *name);
+PYTHON_API PyObject *PyObject_GetItem(PyObject *object, PyObject *key);
+PYTHON_API int PyObject_IsInstance(PyObject *object, PyObject *type);
+PYTHON_API PyObject *PySys_GetObject(const char *name);
 PYTHON_API PyObject *PyTuple_GetItem(PyObject *tuple, ssize_t index);
+PYTHON_API PyObject *PyUnicode_AsEncodedString(PyObject *text, const char *encoding,
+                                               const char *errors);
 
 #define Py_None (&_Py_NoneStruct)
 

@@ -9,6 +9,7 @@
 #include "host/sampler.h"
 #include "process/hooks.h"
 #include "python/lines.h"
+#include "python/site.h"
 #include "python/source.h"
 
 #define SHORTEST_COLLECTION_NS (200 * MICROSECOND)
@@ -112,13 +113,17 @@ static PyObject *native_add_library_prefix(PyObject *module, PyObject *arguments
     return none();
 }
 
-static PyObject *native_source_kind(PyObject *module, PyObject *arguments)
+static PyObject *native_user_site(PyObject *module, PyObject *arguments)
 {
     (void)module;
-    const char *path;
-    if (!PyArg_ParseTuple(arguments, "y", &path))
+    PyObject *employer;
+    if (!PyArg_ParseTuple(arguments, "O", &employer))
         return NULL;
-    return Py_BuildValue("i", (int)source_kind_of(path));
+    char site[SITE_CAPACITY];
+    site_of_this_thread(site);
+    if (!*site && employer != Py_None)
+        site_of_other_thread(employer, site);
+    return Py_BuildValue("y", site);
 }
 
 /* Takes over `result`, which is NULL if the call raised. An exception from `after` wins. */
@@ -162,9 +167,10 @@ static PyObject *native_wrap(PyObject *module, PyObject *arguments)
     return PyCFunction_NewEx(&wrapped, arguments, NULL);
 }
 
-/* In C, because most collections are so short that two Python calls would be felt. */
-static PyObject *time_collection(PyObject *report, PyObject *arguments)
+/* Python code here would run pending signal handlers, and the collector drops their exceptions. */
+static PyObject *native_time_collection(PyObject *module, PyObject *arguments)
 {
+    (void)module;
     static THREAD_LOCAL int64_t start_ns;
     const char *phase;
     PyObject *info;
@@ -175,20 +181,14 @@ static PyObject *time_collection(PyObject *report, PyObject *arguments)
         start_ns = now;
     if (!start_ns || now - start_ns < SHORTEST_COLLECTION_NS)
         return none();
-    PyObject *facts = Py_BuildValue("(LLO)", (long long)start_ns, (long long)now, info);
-    PyObject *result = facts ? PyObject_Call(report, facts, NULL) : NULL;
-    Py_DecRef(facts);
-    return result;
-}
-
-static PyObject *native_collection_timer(PyObject *module, PyObject *arguments)
-{
-    (void)module;
-    static PyMethodDef timer = FUNCTION("time_collection", time_collection, METH_VARARGS);
-    PyObject *report;
-    if (!PyArg_ParseTuple(arguments, "O", &report))
-        return NULL;
-    return PyCFunction_NewEx(&timer, report, NULL);
+    PyObject *generation = PyMapping_GetItemString(info, "generation");
+    long value = generation ? PyLong_AsLong(generation) : 0;
+    Py_DecRef(generation);
+    PyErr_Clear();
+    char site[SITE_CAPACITY];
+    site_of_this_thread(site);
+    record_span(&(struct span){SPAN_GC, 0, start_ns, now, value, .site = site});
+    return none();
 }
 
 PyObject *native_create_module(void)
@@ -202,9 +202,9 @@ PyObject *native_create_module(void)
         FUNCTION("stop_threads", native_stop_threads, METH_VARARGS),
         FUNCTION("follow_lines", native_follow_lines, METH_VARARGS),
         FUNCTION("add_library_prefix", native_add_library_prefix, METH_VARARGS),
-        FUNCTION("source_kind", native_source_kind, METH_VARARGS),
+        FUNCTION("user_site", native_user_site, METH_VARARGS),
         FUNCTION("wrap", native_wrap, METH_VARARGS),
-        FUNCTION("collection_timer", native_collection_timer, METH_VARARGS),
+        FUNCTION("time_collection", native_time_collection, METH_VARARGS),
         {0},
     };
     PyObject *module = PyModule_New("_coldspot.native");

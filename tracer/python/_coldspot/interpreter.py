@@ -66,10 +66,6 @@ def end_import(begun: tuple[str, int, int], module: object) -> None:
         hook_framework(name)
 
 
-def report_collection(start: int, end: int, info: dict[str, int]) -> None:
-    record.span("gc", start, value=info["generation"], end=end)
-
-
 def step_aside(*_: object, **__: object) -> int:
     """Python warns when a process with threads forks, and the kernel denies it some namespaces."""
     start = native.now()
@@ -95,7 +91,7 @@ def install() -> None:
     record.fact("sensor", "python", "hooks and lines" if lines else "hooks")
 
     vars(importlib_core)["_find_and_load"] = record.wrap(find_and_load, begin_import, end_import)
-    gc.callbacks.append(native.collection_timer(record.guard(report_collection)))
+    gc.callbacks.append(native.time_collection)
     for name in ("fork", "forkpty", "unshare", "setns"):
         if hasattr(os, name):
             setattr(os, name, record.wrap(getattr(os, name), step_aside, come_back))

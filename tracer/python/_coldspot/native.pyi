@@ -24,8 +24,8 @@ def follow_lines(minor_version: int, current_line: int, /) -> int:
     """Lets the sampler read Python's frames, if it can find the caller's line in them."""
 
 def add_library_prefix(prefix: bytes, /) -> None: ...
-def source_kind(path: bytes, /) -> int:
-    """0 for a library's file, 1 for code without a file, 2 for the user's."""
+def user_site(employer: int | None, /) -> bytes:
+    """The user's "file:line" on this thread's stack, or else on that of the thread `employer`."""
 
 def wrap(
     original: Callable[..., Any], before: Callable[..., Any], after: Callable[[Any, Any], Any], /
@@ -36,5 +36,5 @@ def wrap(
     original's result or None if that raised.
     """
 
-def collection_timer(report: Callable[[int, int, dict[str, int]], Any], /) -> Callable[..., Any]:
-    """An entry for gc.callbacks that reports the start, end and facts of longer collections."""
+def time_collection(phase: str, info: dict[str, int], /) -> None:
+    """An entry for gc.callbacks that records longer collections."""

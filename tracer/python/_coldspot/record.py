@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import _signal
 import os
-import sys
 from _thread import get_ident
 
 from . import native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import FrameType
     from typing import Any, Callable
 
-USER_SOURCE = 2
 MAX_TEXT = 2000
 
 facts: dict[tuple[str, str], str] = {}
-source_kinds: dict[str, int] = {}
 main_thread = get_ident()
 
 
@@ -26,25 +22,9 @@ def encode(text: str) -> bytes:
     return text[:MAX_TEXT].encode("utf-8", "replace").replace(b"\0", b"?")
 
 
-def site_on_stack(frame: FrameType | None) -> str:
-    best, best_kind = "", 0
-    while frame is not None and best_kind != USER_SOURCE:
-        path = frame.f_code.co_filename
-        kind = 0 if path.startswith("<frozen") else source_kinds.get(path)
-        if kind is None:
-            kind = source_kinds[path] = native.source_kind(encode(path))
-        if kind > best_kind:
-            best, best_kind = f"{path}:{frame.f_lineno}", kind
-        frame = frame.f_back
-    return best
-
-
-def user_site() -> str:
+def user_site() -> bytes:
     """The user's own "file:line". A framework's thread works for the main thread's line."""
-    site = site_on_stack(sys._getframe(1))
-    if not site and get_ident() != main_thread:
-        return site_on_stack(sys._current_frames().get(main_thread))
-    return site
+    return native.user_site(None if get_ident() == main_thread else main_thread)
 
 
 def span(
@@ -59,7 +39,7 @@ def span(
     """Records a span on this thread, which ends now unless `end` is given."""
     if end is None:
         end = native.now()
-    site = encode(user_site())
+    site = user_site()
     native.span(kind, start, end, value, encode(name), encode(detail), site, encode(outcome))
 
 
@@ -80,7 +60,6 @@ def adopt_forked_child() -> None:
 
 def add_library_folder(folder: str) -> None:
     native.add_library_prefix(encode(os.path.join(folder, "")))
-    source_kinds.clear()
 
 
 def raised_by_signal_handler(error: Exception) -> bool:
