@@ -1,7 +1,7 @@
 /*
  * A program to be traced, which does what its arguments say: "init launch=100 sync exit=3".
  * After fork or daemon, the child runs the words up to "end" and the parent those after it.
- * exec and spawn hand the remaining words to a new image.
+ * exec and spawn hand the remaining words to a new image; thread and outlive_main, to a thread.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -82,6 +82,32 @@ static void exit_on_alarm(const char *value)
 static void leave_main_thread(const char *value)
 {
     pthread_exit((void *)value);
+}
+
+static void run_words(void);
+
+static void *go_on(void *earlier_thread)
+{
+    if (earlier_thread)
+        pthread_join(*(pthread_t *)earlier_thread, NULL);
+    run_words();
+    return NULL;
+}
+
+static void go_on_in_thread(const char *value)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, go_on, NULL) == 0)
+        pthread_join(thread, NULL);
+    leave(value);
+}
+
+static void outlive_main_thread(const char *value)
+{
+    static pthread_t main_thread, thread;
+    main_thread = pthread_self();
+    pthread_create(&thread, NULL, go_on, &main_thread);
+    leave_main_thread(value);
 }
 
 static void wait_and_print(pid_t child)
@@ -207,6 +233,8 @@ static const struct action process_actions[] = {
     {"signal", die_by_signal},
     {"exit_on_alarm", exit_on_alarm},
     {"pthread_exit", leave_main_thread},
+    {"thread", go_on_in_thread},
+    {"outlive_main", outlive_main_thread},
     {"fork", fork_and_wait},
     {"daemon", daemonize},
     {"exec", exec_rest},
@@ -232,21 +260,27 @@ static const struct action *find_action(const struct action *action, const char 
     return NULL;
 }
 
-int main(int argc, char **argv)
+static void run_words(void)
 {
-    (void)argc;
-    setvbuf(stdout, NULL, _IONBF, 0);
-    program = argv[0];
-    for (words = argv + 1; *words;) {
+    while (*words) {
         const char *word = *words++;
         size_t length = strcspn(word, "=");
         const struct action *action = find_action(process_actions, word, length);
         action = action ? action : find_action(cuda_actions, word, length);
         if (!action) {
             fprintf(stderr, "unknown word %s\n", word);
-            return 93;
+            exit(93);
         }
         action->run(word[length] ? word + length + 1 : NULL);
     }
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    setvbuf(stdout, NULL, _IONBF, 0);
+    program = argv[0];
+    words = argv + 1;
+    run_words();
     return 0;
 }

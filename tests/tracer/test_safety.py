@@ -25,6 +25,17 @@ class Endings(safety.Endings, scripted.ScriptCase):
         self.traced("push=a pthread_exit")
         self.assertEqual(self.rows("SELECT complete, exit_status FROM processes"), [(1, 0)])
 
+    @skip_under_tsan
+    def test_our_threads_do_not_start_after_the_main_thread_has_ended(self):
+        self.traced("outlive_main push=a")
+        self.assertEqual(self.column("SELECT name FROM nvtx_ranges"), ["a"])
+
+    @skip_under_tsan
+    def test_a_child_ends_with_the_thread_that_forked_it(self):
+        result = self.traced("thread fork push=a pthread_exit end")
+        self.assertEqual(result.stdout, "child status 0\n")
+        self.assertEqual(self.column("SELECT name FROM nvtx_ranges"), ["a"])
+
 
 class Processes(safety.Processes, scripted.ScriptCase):
     def test_a_failed_exec_goes_on_recording(self):

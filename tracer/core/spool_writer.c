@@ -41,7 +41,7 @@ static struct writer {
     pthread_mutex_t control, writing;
     pthread_t thread;
     int32_t tid;
-    atomic_bool running, stopping, has_dropped, failure_said;
+    atomic_bool running, stopping, retired, has_dropped, failure_said;
     struct bell wake, written;
     _Atomic enum seal seal;
     atomic_bool clean_end;
@@ -212,7 +212,7 @@ void spool_start_writer(void)
     if (!spool_is_recording() || writer.running)
         return;
     lock_acquire(&writer.control);
-    if (!writer.running)
+    if (!writer.running && !writer.retired)
         writer.running = thread_start(&writer.thread, "coldspot-write", writer_run, NULL);
     lock_release(&writer.control);
 }
@@ -227,6 +227,12 @@ void spool_pause_writer(void)
         writer.running = writer.stopping = false;
     }
     lock_release(&writer.control);
+}
+
+void spool_retire_writer(void)
+{
+    writer.retired = true;
+    spool_pause_writer();
 }
 
 void spool_limit_reach(int64_t time_ns)

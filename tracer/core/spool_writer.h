@@ -38,4 +38,7 @@ void spool_start_writer(void);
 /* Ends that thread, for a call that needs a single-threaded process. */
 void spool_pause_writer(void);
 
+/* Ends it for good, so that it cannot outlive the program's own threads. */
+void spool_retire_writer(void);
+
 #endif

@@ -31,6 +31,7 @@ enum {
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
 static pthread_key_t main_thread_key;
+static bool has_main_thread_key;
 static atomic_bool running, pausing, retired, steady;
 static int32_t sampler_tid;
 static _Atomic int64_t cold_ns;
@@ -183,13 +184,20 @@ static void retire(void *unused)
     host_stop();
     retired = true;
     sampler_pause();
-    spool_pause_writer();
+    spool_retire_writer();
+}
+
+/* A forked child's main thread is whichever one forked. */
+static void retire_with_main_thread(void)
+{
+    if (has_main_thread_key && thread_id() == getpid())
+        pthread_setspecific(main_thread_key, &main_thread_key);
 }
 
 void host_start(void)
 {
-    if (pthread_key_create(&main_thread_key, retire) == 0 && thread_id() == getpid())
-        pthread_setspecific(main_thread_key, &main_thread_key);
+    has_main_thread_key = pthread_key_create(&main_thread_key, retire) == 0;
+    retire_with_main_thread();
     if (program_is_built_for_cuda())
         sampler_start();
 }
@@ -224,6 +232,7 @@ void host_after_fork_in_child(void)
     capture_reset();
     unwind_reset();
     python_lines_reset();
+    retire_with_main_thread();
 }
 
 void host_stop(void)

@@ -6,7 +6,7 @@
 void python_prepare(void);
 void host_start(void);
 
-/* In a forked child, once it has a spool of its own. No thread of the tracer has survived. */
+/* In a forked child, also one that has no spool. No thread of the tracer has survived. */
 void host_after_fork_in_child(void);
 
 /*

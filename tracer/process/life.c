@@ -77,8 +77,9 @@ static void after_fork_in_child(void)
     identity_update_after_fork(&self.header);
     spool_abandon();
     /* At once, since a daemon's parent is about to exit and have the trace finished. */
-    if (spool_file_create(self.folder, &self.header, self.max_bytes) == 0 && spool_open())
-        host_after_fork_in_child();
+    if (spool_file_create(self.folder, &self.header, self.max_bytes) == 0)
+        spool_open();
+    host_after_fork_in_child();
     errno = saved_errno;
 }
 
