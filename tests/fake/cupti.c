@@ -1,7 +1,7 @@
 /*
  * A CUPTI that keeps the real one's rules and aborts where a client breaks them. FAKE_CUPTI_FAULT
- * makes it misbehave as the real one has been seen to: busy, hang, zero_times, no_kernels, drop,
- * or future (an unknown version).
+ * makes it misbehave as the real one may: busy, hang, zero_times, no_kernels, drop,
+ * own_clock, or future (an unknown version). EARLY_CUPTI_12 makes it 12.0 or 12.1.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -285,11 +285,19 @@ CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
+{
+    if (has_fault("own_clock"))
+        return CUPTI_ERROR_NOT_SUPPORTED;
+    state.clock = clock;
+    return CUPTI_SUCCESS;
+}
+
 #ifdef EARLY_CUPTI_12
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = 19;
+    *version = 18;
     return CUPTI_SUCCESS;
 }
 
@@ -309,12 +317,6 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable)
 CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable)
 {
     return set_flag(&state.records[CUPTI_CB_DOMAIN_RUNTIME_API][id], enable);
-}
-
-CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
-{
-    state.clock = clock;
-    return CUPTI_SUCCESS;
 }
 
 #endif

@@ -16,6 +16,7 @@ FAKE_CUDA = {
     "LD_LIBRARY_PATH": FAKES / "driver",
     "COLDSPOT_CUPTI": FAKES / "cupti13" / "libcupti.so.13",
 }
+EARLY_CUPTI = FAKES / "cupti12" / "libcupti.so.12"
 TRACE = "trace.db"
 
 # ThreadSanitizer cannot follow a child of a threaded process, a child that shares its memory, or a

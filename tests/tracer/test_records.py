@@ -1,6 +1,6 @@
 """What the tracer records of CUDA and NVTX."""
 
-from tracer.scripted import FAKES, SCRIPT
+from tracer.scripted import EARLY_CUPTI, SCRIPT
 
 from tracer import scripted
 
@@ -44,8 +44,19 @@ class Records(scripted.ScriptCase):
     def test_cupti_13(self):
         self.check_one_of_everything()
 
-    def test_an_early_cupti_12_without_our_clock_or_switches_for_single_calls(self):
-        self.check_one_of_everything(COLDSPOT_CUPTI=FAKES / "cupti12" / "libcupti.so.12")
+    def test_an_early_cupti_12_without_switches_for_single_calls(self):
+        self.check_one_of_everything(COLDSPOT_CUPTI=EARLY_CUPTI)
+
+    def test_a_cupti_that_keeps_its_own_clock(self):
+        self.check_one_of_everything(FAKE_CUPTI_FAULT="own_clock")
+
+    def test_watch_keeps_the_same_calls_with_an_early_cupti_12(self):
+        words = "init launch=50 query=300 sync"
+        result = self.traced(words, COLDSPOT_DETAIL="watch", COLDSPOT_CUPTI=EARLY_CUPTI)
+        self.assertEqual(result.stderr, "")
+        calls = dict(self.rows("SELECT name, count(*) FROM api_calls GROUP BY name"))
+        self.assertNotIn("cuLaunchKernel", calls)
+        self.assertEqual((calls["cuFuncGetAttribute"], calls["cuCtxSynchronize"]), (200, 1))
 
     def span(self, kind, name=None):
         sql = "SELECT start_ns, end_ns FROM spans WHERE kind = ? AND name IS ?"

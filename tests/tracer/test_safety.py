@@ -3,7 +3,7 @@
 import signal
 
 from harness import LIBRARY, SANITIZE
-from tracer.scripted import PLUGINS, preload, skip_under_tsan
+from tracer.scripted import EARLY_CUPTI, PLUGINS, preload, skip_under_tsan
 
 from tracer import safety, scripted
 
@@ -74,6 +74,13 @@ class Processes(safety.Processes, scripted.ScriptCase):
 
 class Load(safety.Load, scripted.ScriptCase):
     faulty_disk = preload(PLUGINS / "disk.so", LIBRARY) if LIBRARY.exists() else {}
+
+    def test_auto_does_the_same_with_an_early_cupti_12(self):
+        self.cuda = {**self.cuda, "COLDSPOT_CUPTI": EARLY_CUPTI}
+        self.test_auto_watches_a_steady_run_and_returns_for_a_load()
+        paired = "api_calls JOIN kernels USING (correlation)"
+        latest = "kernels.start_ns > (SELECT max(time_ns) FROM detail_changes)"
+        self.assertEqual(self.count(f"{paired} WHERE {latest}"), 77)
 
     def test_a_full_disk(self):
         result = self.traced("init launch=30000", FAKE_DISK_BYTES=1_000_000, **self.faulty_disk)

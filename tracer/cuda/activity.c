@@ -81,6 +81,8 @@ static void read_call(struct batch *batch, const CUpti_ActivityAPI *api,
     struct call *call = call_find(domain, api->cbid);
     if (!call || !is_timed(api->start, api->end))
         return; /* a call still in progress at the end has no times */
+    if (call_is_surplus(call, our_time(api->start)))
+        return;
     uint32_t name = atomic_load_explicit(&call->name_id, memory_order_relaxed);
     if (!name)
         call->name_id = name = spool_intern(call->name + strspn(call->name, "_"));

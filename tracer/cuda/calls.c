@@ -105,6 +105,11 @@ static const struct domain {
 
 static struct call calls[COUNT_OF(domains)][MAX_IDS];
 
+/* The latest stretch of watch, if CUPTI went on recording every call during it. */
+static struct {
+    _Atomic int64_t start_ns, end_ns;
+} unfiltered;
+
 static enum call_role role_of(const char *name, const char *prefix)
 {
     /* Since CUDA 13, <<<>>> compiles to __cudaLaunchKernel. */
@@ -154,11 +159,29 @@ static bool is_wanted(struct call *call, int level)
     return call->role < ROLE_QUERY;
 }
 
+bool call_is_surplus(struct call *call, int64_t start_ns)
+{
+    return start_ns < unfiltered.end_ns && start_ns >= unfiltered.start_ns &&
+           !is_wanted(call, DETAIL_WATCH);
+}
+
+static void note_unfiltered(int level)
+{
+    bool watching = unfiltered.end_ns == INT64_MAX;
+    if (level == DETAIL_WATCH && !watching) {
+        unfiltered.start_ns = clock_now();
+        unfiltered.end_ns = INT64_MAX;
+    } else if (level == DETAIL_FULL && watching) {
+        unfiltered.end_ns = clock_now();
+    }
+}
+
 /* Without per-call switches a kind stays on throughout: it does not survive being toggled. */
 static CUptiResult record_whole_kinds(int level)
 {
     static bool enabled;
     CUptiResult result = CUPTI_SUCCESS;
+    note_unfiltered(level);
     if (enabled == (level != DETAIL_OFF))
         return result;
     enabled = !enabled;

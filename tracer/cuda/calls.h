@@ -41,6 +41,9 @@ struct call *call_find(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 /* Switches records on and off for a level. Returns an error if no switch worked. */
 CUptiResult calls_record_at(int level);
 
+/* Whether a record came only because CUPTI before 12.5 cannot switch single calls off. */
+bool call_is_surplus(struct call *call, int64_t start_ns);
+
 /* Switches entry and exit callbacks for a role. */
 void calls_enable_callbacks(enum call_role role, bool enable);
 

@@ -50,7 +50,6 @@ static const char *bind_functions(void *library)
     CUPTI_REQUIRED_FUNCTIONS(BIND_REQUIRED)
     BIND(ActivityEnableDriverApi);
     BIND(ActivityEnableRuntimeApi);
-    BIND(ActivityRegisterTimestampCallback);
     return NULL;
 }
 

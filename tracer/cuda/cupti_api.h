@@ -7,33 +7,33 @@
 #include <cupti_version.h>
 #include <stdbool.h>
 
-#define CUPTI_REQUIRED_FUNCTIONS(X) \
-    X(ActivityDisable)              \
-    X(ActivityEnable)               \
-    X(ActivityFlushAll)             \
-    X(ActivityGetNextRecord)        \
-    X(ActivityGetNumDroppedRecords) \
-    X(ActivityRegisterCallbacks)    \
-    X(ActivitySetAttribute)         \
-    X(EnableCallback)               \
-    X(EnableDomain)                 \
-    X(GetCallbackName)              \
-    X(GetDeviceId)                  \
-    X(GetResultString)              \
-    X(GetTimestamp)                 \
-    X(GetVersion)                   \
-    X(SetThreadIdType)              \
-    X(Subscribe)                    \
+#define CUPTI_REQUIRED_FUNCTIONS(X)      \
+    X(ActivityDisable)                   \
+    X(ActivityEnable)                    \
+    X(ActivityFlushAll)                  \
+    X(ActivityGetNextRecord)             \
+    X(ActivityGetNumDroppedRecords)      \
+    X(ActivityRegisterCallbacks)         \
+    X(ActivityRegisterTimestampCallback) \
+    X(ActivitySetAttribute)              \
+    X(EnableCallback)                    \
+    X(EnableDomain)                      \
+    X(GetCallbackName)                   \
+    X(GetDeviceId)                       \
+    X(GetResultString)                   \
+    X(GetTimestamp)                      \
+    X(GetVersion)                        \
+    X(SetThreadIdType)                   \
+    X(Subscribe)                         \
     X(Unsubscribe)
 
 struct cupti_api {
 #define CUPTI_MEMBER(name) __typeof__(cupti##name) *(name);
     CUPTI_REQUIRED_FUNCTIONS(CUPTI_MEMBER)
 #undef CUPTI_MEMBER
-    /* These are NULL in early releases of CUPTI 12. */
+    /* These are NULL before CUPTI 12.5. */
     CUptiResult (*ActivityEnableDriverApi)(CUpti_CallbackId, uint8_t);
     CUptiResult (*ActivityEnableRuntimeApi)(CUpti_CallbackId, uint8_t);
-    CUptiResult (*ActivityRegisterTimestampCallback)(uint64_t (*)(void));
 
     uint32_t version;
     int64_t clock_offset; /* add it to a record's time to get ours */

@@ -200,8 +200,7 @@ void session_step_aside(const char *function)
 static void choose_clock(void)
 {
     session.lends_clock = true;
-    if (cupti.ActivityRegisterTimestampCallback &&
-        cupti.ActivityRegisterTimestampCallback(read_timestamp) == CUPTI_SUCCESS)
+    if (cupti.ActivityRegisterTimestampCallback(read_timestamp) == CUPTI_SUCCESS)
         return;
     uint64_t theirs = 0;
     cupti.GetTimestamp(&theirs);
