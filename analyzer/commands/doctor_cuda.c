@@ -111,16 +111,37 @@ static int cuda_major_of(uint32_t cupti_version)
     return cupti_version >= CUPTI_VERSION_12_0 ? OLDEST_CUDA : OLDEST_CUDA - 1;
 }
 
-/* Returns NULL if it suits the machine. */
-static const char *cupti_mismatch(uint32_t version, const struct machine *machine)
-{
-    int major = cuda_major_of(version);
+struct cupti {
+    int major;        /* of its CUDA */
+    uint32_t version; /* 0 if it was not asked */
+    bool failed;
+};
 
-    if (major < OLDEST_CUDA || major > NEWEST_CUDA)
+/* Since 13.2, asking needs a working driver that suits it, and may crash without one. */
+static struct cupti identify_cupti(void *library, int (*get_version)(uint32_t *version),
+                                   const struct machine *machine)
+{
+    struct cupti cupti = {.major = cupti_major_of(library)};
+    bool driver_suits = machine->capability_major && cupti.major <= machine->cuda_major;
+
+    if (cupti.major > OLDEST_CUDA && !driver_suits)
+        return cupti;
+    cupti.failed = get_version(&cupti.version) != 0;
+    if (!cupti.failed)
+        cupti.major = cuda_major_of(cupti.version);
+    return cupti;
+}
+
+/* Returns NULL if it suits the machine. */
+static const char *cupti_mismatch(struct cupti cupti, const struct machine *machine)
+{
+    if (cupti.failed)
+        return "it does not start with this driver";
+    if (cupti.major < OLDEST_CUDA || cupti.major > NEWEST_CUDA)
         return "coldspot works with CUPTI 12 and 13";
-    if (machine->cuda_major && major > machine->cuda_major)
+    if (machine->cuda_major && cupti.major > machine->cuda_major)
         return "it is newer than the driver";
-    if (machine->capability_major >= 10 && version < CUPTI_VERSION_12_8)
+    if (machine->capability_major >= 10 && cupti.version < CUPTI_VERSION_12_8)
         return "it is older than the GPU";
     return NULL;
 }
@@ -130,7 +151,6 @@ static bool check_cupti(struct doctor *doctor, const struct machine *machine)
 {
     char path[PATH_MAX];
     int (*get_version)(uint32_t * version);
-    uint32_t version = 0;
 
     if (!cupti_search(doctor->python, machine->cuda_major, path, sizeof(path))) {
         doctor_say(doctor, HEALTH_PROBLEM, "CUPTI",
@@ -143,11 +163,11 @@ static bool check_cupti(struct doctor *doctor, const struct machine *machine)
         doctor_say(doctor, HEALTH_PROBLEM, "CUPTI", "%s", dlerror());
         return false;
     }
-    get_version(&version);
 
-    const char *mismatch = cupti_mismatch(version, machine);
+    struct cupti cupti = identify_cupti(library, get_version, machine);
+    const char *mismatch = cupti_mismatch(cupti, machine);
     doctor_say(doctor, mismatch ? HEALTH_PROBLEM : HEALTH_OK, "CUPTI", "%s, for CUDA %d%s%s", path,
-               cuda_major_of(version), mismatch ? ": " : "", mismatch ? mismatch : "");
+               cupti.major, mismatch ? ": " : "", mismatch ? mismatch : "");
     return !mismatch;
 }
 

@@ -20,6 +20,10 @@ foreach(target fake_cupti fake_early_cupti)
   target_link_options(${target} PRIVATE LINKER:-Bsymbolic) # as the real one is linked
 endforeach()
 
+# For doctor, whose tests have a driver of their own.
+add_fake(fake_lone_cupti lone libcupti.so.13 cupti.c)
+target_compile_definitions(fake_lone_cupti PRIVATE WITHOUT_DRIVER)
+
 add_fake(fake_profiler plugins profiler.so profiler.c)
 target_link_libraries(fake_profiler PRIVATE fake_cupti)
 

@@ -1,7 +1,8 @@
 /*
  * A CUPTI that keeps the real one's rules and aborts where a client breaks them. FAKE_CUPTI_FAULT
  * makes it misbehave as the real one may: busy, hang, zero_times, no_kernels, drop,
- * own_clock, or future (an unknown version). EARLY_CUPTI_12 makes it 12.0 or 12.1.
+ * own_clock, future (an unknown version), or, as 13.2 and 13.3 do without a driver that suits them,
+ * crash or mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -160,7 +161,11 @@ __attribute__((constructor)) static void attach(void)
     static const struct fake_tool tool = {now, thread, on_call, on_resource, on_activity};
     state.pid = getpid();
     state.fault = getenv("FAKE_CUPTI_FAULT");
+#ifdef WITHOUT_DRIVER
+    (void)tool;
+#else
     fake_driver_attach(&tool);
+#endif
 }
 
 static CUptiResult set_flag(atomic_bool *flag, bool value)
@@ -305,6 +310,10 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
+    if (has_fault("crash"))
+        abort();
+    if (has_fault("mute"))
+        return CUPTI_ERROR_UNKNOWN;
     *version = has_fault("future") ? 140000 : 130001;
     return CUPTI_SUCCESS;
 }

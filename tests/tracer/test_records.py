@@ -1,6 +1,8 @@
 """What the tracer records of CUDA and NVTX."""
 
-from tracer.scripted import EARLY_CUPTI, SCRIPT
+import shutil
+
+from tracer.scripted import EARLY_CUPTI, FAKES, SCRIPT
 
 from tracer import scripted
 
@@ -151,6 +153,15 @@ class Records(scripted.ScriptCase):
 
     def test_a_cupti_whose_records_are_unknown(self):
         self.check_runs_without_cupti("140000", FAKE_CUPTI_FAULT="future")
+
+    def test_a_cupti_that_does_not_start(self):
+        self.check_runs_without_cupti("CUPTI error 999", FAKE_CUPTI_FAULT="mute")
+
+    def test_a_cupti_that_is_newer_than_the_driver_is_never_called(self):
+        driver = shutil.copy(FAKES / "driver" / "libcuda.so.1", self.folder / "libcuda.so.550.54")
+        (self.folder / "libcuda.so.1").symlink_to(driver)
+        env = {"LD_LIBRARY_PATH": self.folder, "FAKE_CUPTI_FAULT": "crash"}
+        self.check_runs_without_cupti("for CUDA 12, too old", **env)
 
     def test_an_unknown_detail_level_warns_and_records(self):
         result = self.traced("init launch=5", COLDSPOT_DETAIL="all")

@@ -11,7 +11,7 @@
 #include "cuda/cupti_search.h"
 #include "libraries/forward.h"
 
-/* From CUDA 12.0 through 13.x, record layouts have only grown at their ends. */
+/* 18 stands for 11.8 to 12.1. Since then, record layouts have only grown at their ends. */
 enum {
     OLDEST_VERSION = 18,
     FIRST_UNKNOWN_VERSION = 140000
@@ -53,7 +53,7 @@ static const char *bind_functions(void *library)
     return NULL;
 }
 
-static bool load(const char *path)
+static bool load(const char *path, int driver_major)
 {
     void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
     if (!library) {
@@ -65,7 +65,19 @@ static bool load(const char *path)
         record_warning(NOTICE_NO_CUPTI, "CUDA is not traced: %s lacks %s", path, missing);
         return false;
     }
-    cupti.GetVersion(&cupti.version);
+    if (driver_major && cupti_major_of(library) > driver_major) {
+        record_warning(NOTICE_NO_CUPTI,
+                       "CUDA is not traced: the driver is for CUDA %d, too old for %s",
+                       driver_major, path);
+        return false;
+    }
+    CUptiResult result = cupti.GetVersion(&cupti.version);
+    if (result != CUPTI_SUCCESS) {
+        record_warning(NOTICE_NO_CUPTI,
+                       "CUDA is not traced: CUPTI error %d with this driver, from %s", result,
+                       path);
+        return false;
+    }
     if (cupti.version < OLDEST_VERSION || cupti.version >= FIRST_UNKNOWN_VERSION) {
         record_warning(NOTICE_NO_CUPTI,
                        "CUDA is not traced: CUPTI 12 or 13 is needed, but %s has API version %u",
@@ -81,12 +93,13 @@ static bool load(const char *path)
 bool cupti_bind(void)
 {
     char path[PATH_MAX];
-    bool found = cupti_search(running_python(), read_driver_major(), path, sizeof path);
+    int driver_major = read_driver_major();
+    bool found = cupti_search(running_python(), driver_major, path, sizeof path);
     if (!found)
         record_warning(NOTICE_NO_CUPTI,
                        "CUDA is not traced: no CUPTI 12 or 13 that suits the driver was found; "
                        "install it, or set " ENV_CUPTI " to the path of libcupti.so");
-    bool loaded = found && load(path);
+    bool loaded = found && load(path, driver_major);
     dlerror(); /* the program must not find our errors */
     return loaded;
 }

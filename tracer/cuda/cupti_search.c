@@ -153,3 +153,17 @@ bool cupti_search(const char *python, int driver_major, char *path, size_t size)
             return true;
     return false;
 }
+
+int cupti_major_of(const void *library)
+{
+    for (int major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
+        char name[32];
+        snprintf(name, sizeof name, "libcupti.so.%d", major);
+        void *named = dlopen(name, RTLD_LAZY | RTLD_NOLOAD);
+        if (named)
+            dlclose(named);
+        if (named == library)
+            return major;
+    }
+    return 0;
+}

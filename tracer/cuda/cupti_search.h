@@ -15,6 +15,12 @@
  */
 bool cupti_search(const char *python, int driver_major, char *path, size_t size);
 
+/*
+ * 12 or 13 for a handle from dlopen, by the library's soname; otherwise 0. Since 13.2 even
+ * cuptiGetVersion needs a driver that suits it, and may crash without one.
+ */
+int cupti_major_of(const void *library);
+
 /* Finds a loaded library whose file name begins with `prefix`. */
 bool loaded_library_path(const char *prefix, char *path, size_t size);
 
