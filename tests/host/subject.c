@@ -15,6 +15,7 @@ int run_plugin(const char *path, const char *function, int milliseconds);
 void nap_often(int rounds);
 int count_interrupted_waits(int rounds);
 int count_stray_signals(int milliseconds);
+int count_awaited_signals(int rounds);
 int count_profile_signals(int milliseconds);
 
 static volatile sig_atomic_t signal_counts[NSIG];
@@ -106,6 +107,34 @@ int count_stray_signals(int milliseconds)
         stray += signal_counts[number];
     raise(SIGURG);
     return stray + (signal_counts[SIGURG] != 1);
+}
+
+static int await_signal(const sigset_t *set, int way)
+{
+    int number = 0;
+    if (way == 0)
+        return sigtimedwait(set, NULL, &(struct timespec){0});
+    if (way == 1)
+        return sigwaitinfo(set, NULL);
+    return sigwait(set, &number) == 0 ? number : -1;
+}
+
+/* Blocks every signal while it computes, then takes the one it raised. Counts any other. */
+int count_awaited_signals(int rounds)
+{
+    int stray = 0;
+    sigset_t all, before;
+    sigfillset(&all);
+    for (int i = 0; i < rounds; i++) {
+        spin(2000);
+        pthread_sigmask(SIG_BLOCK, &all, &before);
+        spin(i % 20 * 100);
+        raise(SIGWINCH); /* after SIGURG in the order of delivery */
+        while (await_signal(&all, i % 3) != SIGWINCH)
+            stray++;
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    }
+    return stray;
 }
 
 int count_profile_signals(int milliseconds)

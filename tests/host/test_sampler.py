@@ -15,6 +15,8 @@ PRELUDE = f"""
 import ctypes, os, signal, subprocess, sys, threading, time
 subject = ctypes.CDLL({str(SUBJECTS / "libhost_subject.so")!r})
 """
+# On a busy machine the sampler itself waits for a CPU, and takes few.
+FEW_STACKS = 20 * MILLISECOND
 needs_stacks = unittest.skipIf(
     platform.machine() != "x86_64" or "thread" in SANITIZE, "this build takes no stacks"
 )
@@ -77,7 +79,8 @@ class SamplerTest(TracedCase):
         self.run_subject("subject.sort_slowly(300)")
         self.assertEqual(self.facts("sensor")["samples"], "states and stacks")
         under_sort = self.time_under("compute", "compare_slowly", "sort_slowly", "Py_RunMain")
-        self.assertGreater(under_sort, 200 * MILLISECOND)
+        self.assertGreater(under_sort, FEW_STACKS)
+        self.assertEqual(under_sort, self.time_under("compute"))
 
     @needs_linux
     @needs_stacks
@@ -94,8 +97,8 @@ class SamplerTest(TracedCase):
             for _ in range(300):
                 subject.run_plugin(path.encode(), b"second_work", 0)
         """)
-        self.assertGreater(self.time_under("compute", "first_work"), 100 * MILLISECOND)
-        self.assertGreater(self.time_under("compute", "second_work"), 100 * MILLISECOND)
+        self.assertGreater(self.time_under("compute", "first_work"), FEW_STACKS)
+        self.assertGreater(self.time_under("compute", "second_work"), FEW_STACKS)
 
     def test_other_threads_have_samples_names_and_totals(self):
         (tid,) = self.run_subject("""
@@ -162,15 +165,18 @@ class SamplerTest(TracedCase):
         (count,) = self.run_subject("print(subject.count_profile_signals(300))")
         self.assertGreater(int(count), 10)
 
-    @needs_linux
-    def test_no_signal_waits_on_a_thread_that_blocks_them(self):
+    def test_a_thread_that_waits_for_any_signal_gets_none_of_ours(self):
+        self.assertEqual(self.run_subject("print(subject.count_awaited_signals(600))"), ["0"])
+
+    def test_a_thread_that_waits_for_sigurg_gets_its_own(self):
         output = self.run_subject("""
             subject.compute(50)
-            signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-            subject.compute(100)
-            print(len(signal.sigpending()))
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGURG])
+            os.kill(os.getpid(), signal.SIGURG)
+            print(signal.sigtimedwait([signal.SIGURG], 5).si_pid == os.getpid())
+            print(signal.sigtimedwait([signal.SIGURG], 0.01))
         """)
-        self.assertEqual(output, ["0"])
+        self.assertEqual(output, ["True", "None"])
 
     @needs_linux
     def test_descriptors_are_the_programs_alone(self):

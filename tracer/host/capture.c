@@ -87,16 +87,32 @@ static void copy_stack(struct stack_copy *stack, const ucontext_t *context)
     stack->time_ns = clock_now();
 }
 
+/* NULL unless one of our timers raised the signal. */
+static struct capture *sender_of(const siginfo_t *info)
+{
+    uintptr_t offset = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)captures;
+    return info->si_code == SI_TIMER && offset < sizeof captures ? info->si_value.sival_ptr : NULL;
+}
+
+bool capture_reclaim(const siginfo_t *info)
+{
+    struct capture *capture = sender_of(info);
+    enum capture_state expected = CAPTURE_REQUESTED;
+    if (capture && capture->tid == thread_id())
+        atomic_compare_exchange_strong(&capture->state, &expected, CAPTURE_IDLE);
+    return capture != NULL;
+}
+
 static void handle_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
     int saved_errno = errno;
-    unsigned index = (unsigned)info->si_value.sival_int;
+    struct capture *capture = sender_of(info);
     enum capture_state expected = CAPTURE_REQUESTED;
-    if (info->si_code == SI_TIMER && index < MAX_CAPTURES && captures[index].tid == thread_id() &&
-        atomic_compare_exchange_strong(&captures[index].state, &expected, CAPTURE_COPYING)) {
-        copy_stack(captures[index].stack, context);
-        captures[index].state = CAPTURE_READY;
+    if (capture && capture->tid == thread_id() &&
+        atomic_compare_exchange_strong(&capture->state, &expected, CAPTURE_COPYING)) {
+        copy_stack(capture->stack, context);
+        capture->state = CAPTURE_READY;
     }
     if (may_interrupt)
         restart_interrupted_call(context);
@@ -165,7 +181,7 @@ struct capture *capture_open(int32_t tid, clockid_t cpu_clock)
     struct capture *capture = &captures[index];
     if (!capture->stack && !(capture->stack = pages_allocate(sizeof *capture->stack)))
         return NULL;
-    struct sigevent event = {.sigev_value.sival_int = index,
+    struct sigevent event = {.sigev_value.sival_ptr = capture,
                              .sigev_signo = CAPTURE_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
                              ._sigev_un._tid = tid};

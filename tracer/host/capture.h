@@ -35,6 +35,9 @@ void capture_request(struct capture *capture, int64_t cpu_ns);
 /* The stack that was asked for, once; NULL until it is there. Valid until the next request. */
 const struct stack_copy *capture_take(struct capture *capture);
 
+/* For a signal that was waited for instead of handled. Returns whether it was ours. */
+bool capture_reclaim(const siginfo_t *info);
+
 /* Forgets the captures, whose timers a forked child does not inherit. */
 void capture_reset(void);
 

@@ -149,7 +149,7 @@ static void stop_capturing(struct track *track)
     track->capture = NULL;
 }
 
-/* A signal must not be left pending on a thread that blocks it: sigwait would return it. */
+/* A signal must not be left pending on a thread that blocks it: a signalfd would return it. */
 static void request_stack(struct track *track, int64_t period_ns)
 {
     struct task_status status;
