@@ -308,6 +308,12 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 
 #else
 
+/* Headers before 12.5 lack these. */
+#if CUPTI_API_VERSION < 23
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t enable);
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t enable);
+#endif
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
     if (has_fault("crash"))
