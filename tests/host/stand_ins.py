@@ -157,3 +157,40 @@ CUPY = {
 }
 
 ALL = {**TORCH, **TRITON, **JAX, **CUPY}
+
+
+def replaced(path, old, new):
+    assert old in ALL[path]
+    return {path: ALL[path].replace(old, new)}
+
+
+# Where PyTorch 2.4 and Triton 3.0 differ.
+OLDER = {
+    **replaced("torch/_dynamo/convert_frame.py", "recompilation_reasons", "recompilation_reason"),
+    **replaced(
+        "torch/_inductor/runtime/triton_heuristics.py",
+        "benchmark_all_configs",
+        "coordinate_descent_tuning",
+    ),
+    **replaced("triton/runtime/autotuner.py", 'keys = ["n"]', 'arg_names, key_idx = "xn", [1]'),
+    "torch/_dynamo/eval_frame.py": """
+        import sys, torch
+        from types import SimpleNamespace as Fields
+        compiled, skipped, state = set(), [], {"callback": None}
+        skip_code = skipped.append
+        def set_eval_frame(callback):
+            prior, state["callback"] = state["callback"], callback
+            return prior
+        def see(frame, event, _):
+            code = frame.f_code
+            if state["callback"] and code not in [*skipped, set_eval_frame.__code__]:
+                compiled.add(code.co_name)
+        def run_compiled(function):
+            sys.settrace(see)
+            set_eval_frame("compile")
+            function()
+            sys.settrace(None)
+            return sorted(compiled), set_eval_frame(None)
+        torch._C = Fields(_dynamo=Fields(eval_frame=sys.modules[__name__]))
+    """,
+}

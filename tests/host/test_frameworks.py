@@ -149,6 +149,36 @@ class FrameworkTest(TracedCase):
             self.summary("compile"), [("cupy", "scale", "miss", 0), ("cupy", "scale", "hit", 0)]
         )
 
+    def use_older_versions(self):
+        for path, source in stand_ins.OLDER.items():
+            self.write(f"site-packages/{path}", source)
+
+    def test_an_older_dynamo_does_not_compile_the_hooks(self):
+        self.use_older_versions()
+        source = """
+            from torch._dynamo.eval_frame import run_compiled
+            from torch.utils.data.dataloader import DataLoader
+            print(run_compiled(lambda: next(iter(DataLoader("ab", num_workers=0)))))
+        """
+        self.assertIn("__next__", self.assert_unchanged_by_tracing(source, env=self.env).stdout)
+        self.assertEqual([span.name for span in self.spans("data_wait")], ["start", "next"])
+
+    def test_older_searches_and_reasons(self):
+        self.use_older_versions()
+        source = """
+            import torch, triton
+            from torch._dynamo import convert_frame
+            from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+            def add(): pass
+            convert_frame._compile(add.__code__, "hit", "size mismatch")
+            triton.Autotuner(add, {"small": 0.5}).run(torch.Tensor(64), n=64)
+            CachingAutotuner().coordinate_descent_tuning(torch.Tensor(8, 16))
+        """
+        self.trace(source, env=self.env)
+        self.assertIn(("recompile", "size mismatch", None, 0), self.summary("compile_note"))
+        searches = [span.detail for span in self.spans("search")]
+        self.assertEqual(searches, ["add n=64 (64)", "fused_sum 8x16"])
+
     def test_unknown_versions_cost_only_detail(self):
         for path in stand_ins.ALL:
             self.write(f"site-packages/{path}", "")

@@ -27,12 +27,15 @@ class RealFrameworkTest(TracedCase):
         """
         self.assert_unchanged_by_tracing(source, env={"CUDA_VISIBLE_DEVICES": ""})
         compiles = [span for span in self.spans("compile") if span.site == self.site("backward")]
+        version = tuple(map(int, self.facts("version")["torch"].split(".")[:2]))
+        backward = [("backward", 0)] if version >= (2, 8) else []
         self.assertEqual(
             [(span.detail, span.value) for span in compiles if span.name == "torch.compile"],
-            [("step", 0), ("backward", 0), ("step", 1), ("backward", 0)],
+            [("step", 0), *backward, ("step", 1), *backward],
         )
-        stages = [span.detail for span in compiles if span.name == "inductor"]
-        self.assertEqual(stages.count("aot_stage2_compile"), 2)
+        if version >= (2, 9):
+            stages = [span.detail for span in compiles if span.name == "inductor"]
+            self.assertEqual(stages.count("aot_stage2_compile"), 2)
         (reason,) = [span.detail for span in self.spans("compile_note") if span.name == "recompile"]
         self.assertIn("size mismatch", reason)
         self.assertIn(self.site("for batch"), {span.site for span in self.spans("data_wait")})

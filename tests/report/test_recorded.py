@@ -256,7 +256,10 @@ class Text(Case):
     def test_the_answer_comes_first_and_fits_a_screen(self):
         for trace in sorted(RECORDED.glob("*.db.gz")):
             lines = self.coldspot("report", trace).stdout.splitlines()
-            self.assertRegex(lines[0], r"^((Apart from waiting, s|S)tep \d+ took|No step stands|No repeating|Rank \d)")
+            self.assertRegex(
+                lines[0],
+                r"^((Apart from waiting, s|S)tep \d+ took|No step stands|No repeating|Rank \d)",
+            )
             self.assertLess(len(lines), 50, trace.name)
 
     def test_a_rows_evidence_is_that_of_its_own_step(self):

@@ -74,12 +74,13 @@ def report_inductor_cache() -> None:
 
 def watch_compiles(module: Any) -> None:
     framework.patch(module, "_compile", begin_frame, Compile.end)
-    framework.patch(
-        module,
-        "get_and_maybe_log_recompilation_reasons",
-        lambda *_, skip_logging=False, **__: None if skip_logging else True,
-        note_recompile,
-    )
+    for ending in ("reasons", "reason"):  # the second before PyTorch 2.7
+        framework.patch(
+            module,
+            f"get_and_maybe_log_recompilation_{ending}",
+            lambda *_, skip_logging=False, **__: None if skip_logging else True,
+            note_recompile,
+        )
     report_inductor_cache()
 
 
@@ -122,4 +123,5 @@ def hide_hooks(module: Any) -> None:
             skip = module.FrameAction.SKIP
             module.set_code_exec_strategy(code, module.FrameExecStrategy(skip, skip))
         else:
-            module.skip_code(code)
+            module.skip_code(code)  # before PyTorch 2.7, and not for what the code calls
+            record.swap_compiler = module.torch._C._dynamo.eval_frame.set_eval_frame

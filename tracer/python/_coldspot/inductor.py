@@ -20,7 +20,9 @@ def begin_configuration(_: object, launcher: Any, *__: object, **___: object) ->
 def watch_kernel_searches(module: Any) -> None:
     tuner = module.CachingAutotuner
     framework.patch(tuner, "benchmark_all_configs", begin_kernel_search, Activity.end)
-    framework.patch(tuner, "_coordinate_descent_tuning", begin_kernel_search, Activity.end)
+    descent = "coordinate_descent_tuning"
+    descent = f"_{descent}" if hasattr(tuner, f"_{descent}") else descent
+    framework.patch(tuner, descent, begin_kernel_search, Activity.end)
     framework.patch(tuner, "bench", begin_configuration, framework.end_candidate)
 
 

@@ -16,6 +16,8 @@ MAX_TEXT = 2000
 
 facts: dict[tuple[str, str], str] = {}
 main_thread = get_ident()
+# Swaps the thread's frame compiler, where that is the only way to keep it from compiling hooks.
+swap_compiler: Callable[[object], object] | None = None
 
 
 def encode(text: str) -> bytes:
@@ -77,6 +79,8 @@ def guard(hook: Callable[..., Any]) -> Callable[..., Any]:
     """Makes a hook return None when it fails, as it may with a framework that it does not know."""
 
     def guarded(*arguments: Any, **keywords: Any) -> Any:
+        swap = swap_compiler
+        compiler = swap(None) if swap else None
         try:
             return hook(*arguments, **keywords)
         except Exception as error:
@@ -84,6 +88,9 @@ def guard(hook: Callable[..., Any]) -> Callable[..., Any]:
             if not isinstance(error, RecursionError) and raised_by_signal_handler(error):
                 raise
             return None
+        finally:
+            if swap:
+                swap(compiler)
 
     return guarded
 

@@ -46,12 +46,18 @@ def watch_c_compiler(module: Any) -> None:
     framework.patch(module, "_build", framework.mark_miss("triton"))
 
 
+def keys_of(tuner: Any) -> list[str]:
+    if hasattr(tuner, "key_idx"):  # before Triton 3.2
+        return [tuner.arg_names[index] for index in tuner.key_idx]
+    return list(tuner.keys)
+
+
 class Search(Activity):
     """From choosing the configurations until the last one has been timed."""
 
     def __init__(self, tuner: Any, keywords: dict[str, object], candidates: int) -> None:
         arguments = {**tuner.nargs, **keywords}
-        key = " ".join(f"{name}={arguments[name]}" for name in tuner.keys if name in arguments)
+        key = " ".join(f"{name}={arguments[name]}" for name in keys_of(tuner) if name in arguments)
         shapes = framework.describe_tensors(arguments.values())
         words = (tuner.base_fn.__name__, key, f"({shapes})" if shapes else "")
         super().__init__("search", "triton", " ".join(filter(None, words)))
