@@ -1,8 +1,8 @@
 #include "base/progress.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #define QUIET_AT_FIRST (500 * MILLISECONDS)
@@ -19,12 +19,9 @@ void progress_mute_thread(void)
 
 void progress_update(const char *activity, int64_t done, int64_t total)
 {
-    struct timespec clock;
-
     if (muted)
         return;
-    clock_gettime(CLOCK_MONOTONIC, &clock);
-    int64_t now_ns = clock.tv_sec * SECONDS + clock.tv_nsec;
+    int64_t now_ns = clock_ns();
     if (!next_draw_ns)
         next_draw_ns = now_ns + QUIET_AT_FIRST;
     if (now_ns < next_draw_ns)

@@ -15,11 +15,6 @@
 /* Up to this much of a recorded launch is the recording: see docs/benchmark.md. */
 #define LAUNCH_TRACING_SHARE 0.4
 
-static void advise(struct explanation *explanation, const char *id, char *text)
-{
-    vec_push(&explanation->advice, (struct advice){id, text});
-}
-
 static bool matters(int64_t ns, const struct step *step)
 {
     return ns > 0 && ns * 100 >= DURATION(step) * MATTERS_PERCENT;

@@ -27,7 +27,7 @@ static void advise_on_loops(struct explanation *explanation)
     }
     text_append(&text, ". The steady figures are those of the loop from step %s.",
                 text_count(longest->items[0].index).text);
-    vec_push(&explanation->advice, (struct advice){"several_loops", text});
+    advise(explanation, "several_loops", text);
 }
 
 static void advise_on_strays(struct explanation *explanation)
@@ -51,15 +51,14 @@ static void advise_on_strays(struct explanation *explanation)
 
     size_t next = vec_first_from(&explanation->steps, longest->start_ns);
     const char *site = explanation_site(explanation, longest->thread, INTERVAL_OF(longest));
-    const char *slash = strrchr(site, '/');
     char *text = xasprintf("One-off costs of %s lie outside the steps, and in no figure above. The "
                            "largest is %s (%s), after step %s",
                            text_duration(stray_ns).text, cause_names[cause],
                            text_duration(causes[cause]).text, text_count((int64_t)next - 1).text);
     if (*site)
-        text_append(&text, " [%s]", slash ? slash + 1 : site);
+        text_append(&text, " [%s]", basename(site));
     text_append(&text, ". Mark that work as steps with NVTX to have it explained.");
-    vec_push(&explanation->advice, (struct advice){"cold_outside_steps", text});
+    advise(explanation, "cold_outside_steps", text);
 }
 
 /* A server between requests looks just like a loop that waits for its input. */
@@ -80,11 +79,10 @@ static void advise_on_waiting(struct explanation *explanation)
                 waited_ns += DURATION(segment);
     }
     if (waited_ns * 2 > steady_ns)
-        vec_push(&explanation->advice,
-                 (struct advice){"mostly_waiting",
-                                 xstrdup("Steps mostly wait. If that is for the next request, it "
-                                         "is no cost: an NVTX range named \"step\" around each "
-                                         "request leaves it out.")});
+        advise(explanation, "mostly_waiting",
+               xstrdup("Steps mostly wait. If that is for the next request, it "
+                       "is no cost: an NVTX range named \"step\" around each "
+                       "request leaves it out."));
 }
 
 void advice_give_on_steps(struct explanation *explanation)

@@ -9,6 +9,8 @@
 #include "causes/searches/searches.h"
 #include "causes/steps/steps.h"
 
+#include <string.h>
+
 /* The main thread, unless it leaves CUDA to another. NVTX steps may overrule this. */
 static const struct thread *choose_driver(const struct process *process)
 {
@@ -45,6 +47,13 @@ static void conclusions_free(struct explanation *explanation)
     vec_for_each (advice, &explanation->advice)
         free(advice->text);
     vec_free(&explanation->advice);
+}
+
+bool explanation_loads_eagerly(const struct explanation *explanation)
+{
+    const char *mode = process_property(explanation->process, PROPERTY_ENV, "CUDA_MODULE_LOADING");
+
+    return mode && strcmp(mode, "EAGER") == 0;
 }
 
 void explanation_conclude(struct explanation *explanation)

@@ -183,6 +183,8 @@ static inline const struct step *explanation_step(const struct explanation *expl
     return index == STEP_STARTUP ? &explanation->startup : &explanation->steps.items[index];
 }
 
+bool explanation_loads_eagerly(const struct explanation *explanation);
+
 struct analysis {
     const struct timeline *timeline;
     /* One for each process that used a GPU, or else for each rank, or for the main process. */

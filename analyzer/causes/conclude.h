@@ -13,7 +13,13 @@ void explanation_conclude(struct explanation *explanation);
 void ledger_balance(struct explanation *explanation);
 void findings_gather(struct explanation *explanation);
 void remedies_prescribe(struct explanation *explanation);
-void advice_give(struct explanation *explanation);
 void advice_give_on_steps(struct explanation *explanation);
+void advice_give(struct explanation *explanation);
+
+/* Takes over the text. */
+static inline void advise(struct explanation *explanation, const char *id, char *text)
+{
+    vec_push(&explanation->advice, (struct advice){id, text});
+}
 
 #endif

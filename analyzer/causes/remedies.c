@@ -4,8 +4,6 @@
 #include "causes/conclude.h"
 #include "causes/remedy_table.h"
 
-#include <string.h>
-
 #define SMALLEST_GAIN (1 * MILLISECONDS)
 /* Of all that the findings cost, less the waiting of steps that mostly wait. */
 #define SMALLEST_GAIN_PERCENT 5
@@ -110,14 +108,15 @@ static size_t steps_reached(const struct explanation *explanation,
 static char *word_action(const struct explanation *explanation, const struct remedy_rule *rule,
                          const struct prescription *prescription, bool torch)
 {
-    if (strcmp(rule->id, "warm_up") != 0)
-        return xstrdup(torch && rule->torch_action ? rule->torch_action : rule->action);
+    const char *action = torch && rule->torch_action ? rule->torch_action : rule->action;
+
+    if (!rule->counts_steps)
+        return xstrdup(action);
 
     size_t steps = steps_reached(explanation, prescription);
-    return xasprintf("Run %s step%s%s on dummy input before timing or serving",
-                     steps == 1 ? "one" : text_count((int64_t)steps).text,
+    return xasprintf("Run %s step%s%s %s", steps == 1 ? "one" : text_count((int64_t)steps).text,
                      text_plural((int64_t)steps),
-                     explanation->loops.count > 1 ? " of each loop" : "");
+                     explanation->loops.count > 1 ? " of each loop" : "", action);
 }
 
 static void attach(const struct explanation *explanation, struct findings *findings,

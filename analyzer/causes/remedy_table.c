@@ -283,11 +283,6 @@ static double captures(const struct explanation *explanation, const struct segme
     return segment->cause == CAUSE_GRAPH_CAPTURE;
 }
 
-static bool loads_eagerly(const struct explanation *explanation)
-{
-    return is(variable(explanation, "CUDA_MODULE_LOADING"), "EAGER");
-}
-
 /* A library that is first opened in a step would load all its kernels there, which costs more. */
 static bool eager_loading_would_move(const struct explanation *explanation)
 {
@@ -295,7 +290,7 @@ static bool eager_loading_would_move(const struct explanation *explanation)
         if ((finding->cause == CAUSE_LIBRARY_SETUP || finding->cause == CAUSE_AUTOTUNING) &&
             finding->parts[CAUSE_IMPORT] >= OPENING_A_LIBRARY)
             return false;
-    return !loads_eagerly(explanation);
+    return !explanation_loads_eagerly(explanation);
 }
 
 static double loads(const struct explanation *explanation, const struct segment *segment)
@@ -372,10 +367,10 @@ const struct remedy_rule remedy_rules[] = {
      "Create library handles once, outside the loop", NULL, NULL},
     {"reuse_graph", REMEDY_REMOVES, IN_EVERY_STEP, NULL, captures,
      "Capture the CUDA graph once and replay it", NULL, NULL},
-    {"lazy_module_loading", REMEDY_REMOVES, ANYWHERE, loads_eagerly, eager_loads,
+    {"lazy_module_loading", REMEDY_REMOVES, ANYWHERE, explanation_loads_eagerly, eager_loads,
      "Unset CUDA_MODULE_LOADING=EAGER", NULL, "at most: kernels then load at their first use"},
     {"warm_up", REMEDY_MOVES, IN_WARM_UP, NULL, one_time_costs,
-     "Run one step on dummy input before timing or serving", NULL, NULL},
+     "on dummy input before timing or serving", .counts_steps = true},
     {"eager_module_loading", REMEDY_MOVES, IN_WARM_UP | IN_LATE_SPIKE, eager_loading_would_move,
      loads, "CUDA_MODULE_LOADING=EAGER", NULL,
      "start-up then loads every kernel, which can take seconds"},

@@ -25,6 +25,7 @@ struct remedy_rule {
     const char *action;
     const char *torch_action; /* for PyTorch programs, if it differs */
     const char *caveat;
+    bool counts_steps; /* the action follows "Run 2 steps", or however many it takes */
 };
 
 extern const struct remedy_rule remedy_rules[];

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "commands/caches.h"
@@ -11,7 +12,6 @@
 #include <getopt.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 /* Waiting for stragglers and storing take time too. */
@@ -150,14 +150,6 @@ static int make_way(const char *trace, bool force)
     if (exists && unlink(trace))
         return error_set("cannot replace %s: %s", trace, strerror(errno));
     return 0;
-}
-
-static int64_t clock_ns(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECONDS + now.tv_nsec;
 }
 
 static void warn_if_mostly_unseen(const struct timeline *timeline, int64_t ran_ns)

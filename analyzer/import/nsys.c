@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "import/decimal.h"
 #include "import/nsys_reader.h"
 
 #include <string.h>
@@ -36,6 +37,8 @@ static void read_export_fact(void *context, const struct row *row)
 
     if (name && value && strcmp(name, "EXPORT_PRODUCT_VERSION") == 0)
         writer_set_meta_text(reader->writer, "source_version", value);
+    if (name && value && strcmp(name, "EXPORT_PARAM_TIME_SHIFT") == 0)
+        decimal_parse(value, strlen(value), 0, &reader->clock.shift_ns);
     free(name);
     free(value);
 }

@@ -3,27 +3,13 @@
  * to move them (--ts-shift) or to make them Unix times (--ts-normalize). This undoes both: the
  * analysis cannot hold Unix times, and takes what is negative to precede the recording.
  */
-#include "import/decimal.h"
 #include "import/nsys_reader.h"
-
-#include <string.h>
 
 struct timed_scan {
     struct nsys_clock *clock;
     row_reader *read;
     void *context;
 };
-
-static void read_shift(void *context, const struct row *row)
-{
-    struct nsys_clock *clock = context;
-    char *name = row_copy_text(row, 0), *value = row_copy_text(row, 1);
-
-    if (name && value && strcmp(name, "EXPORT_PARAM_TIME_SHIFT") == 0)
-        decimal_parse(value, strlen(value), 0, &clock->shift_ns);
-    free(name);
-    free(value);
-}
 
 static void read_session_start(void *context, const struct row *row)
 {
@@ -37,8 +23,6 @@ void nsys_read_clock(struct nsys_reader *reader)
     struct nsys_clock *clock = &reader->clock;
     int64_t epoch_ns;
 
-    database_scan(reader->database, "EXPORT_META_DATA", "name value", NULL, read_shift, clock);
-    database_scan(reader->database, "META_DATA_EXPORT", "name value", NULL, read_shift, clock);
     database_scan(reader->database, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs", NULL,
                   read_session_start, clock);
     if (!clock->session_ns)

@@ -1,5 +1,4 @@
-/* CPU samples and blocking OS calls from an Nsight Systems export, as samples that never overlap.
- */
+/* An Nsight Systems export's CPU samples and blocking OS calls, as samples that never overlap. */
 #include "import/nsys_reader.h"
 
 #include "base/text.h"

@@ -38,25 +38,21 @@ static char *evidence_line(const struct explanation *explanation, const struct f
 {
     struct finding finding = finding_in_step(explanation, whole, step);
     char *text = finding.evidence;
-    const char *slash = strrchr(finding.site, '/');
 
     if (finding.every_step)
         text_append(&text, "; in every step");
     if (finding.inferred)
         text_append(&text, " [inferred]");
     if (*finding.site)
-        text_append(&text, " [%s]", slash ? slash + 1 : finding.site);
+        text_append(&text, " [%s]", basename(finding.site));
     return text;
 }
 
 /* Returns the largest and zeroes it, or -1 when none reaches `least_ns`. */
 static int take_largest(int64_t ns[CAUSE_COUNT], int64_t least_ns, int64_t *taken_ns)
 {
-    int largest = 0;
+    int largest = (int)cause_largest(ns);
 
-    for (int cause = 1; cause < CAUSE_COUNT; cause++)
-        if (ns[cause] > ns[largest])
-            largest = cause;
     *taken_ns = ns[largest];
     ns[largest] = 0;
     return *taken_ns > 0 && *taken_ns >= least_ns ? largest : -1;

@@ -14,13 +14,6 @@ struct activities {
     int64_t ns[CAUSE_COUNT][PLACE_COUNT];
 };
 
-static bool loads_eagerly(const struct explanation *run)
-{
-    const char *mode = process_property(run->process, PROPERTY_ENV, "CUDA_MODULE_LOADING");
-
-    return mode && strcmp(mode, "EAGER") == 0;
-}
-
 static void add_step(struct activities *activities, const struct explanation *run,
                      const struct step *step, enum phase phase, bool init_is_loading)
 {
@@ -134,7 +127,7 @@ void diff_find_moves(struct diff *diff)
     const struct explanation *a = diff->sides[SIDE_A]->slowest, *b = diff->sides[SIDE_B]->slowest;
     struct activities in_a = {0}, in_b = {0};
     /* Eager loading happens inside initialisation, and need not leave a record of its own. */
-    bool init_is_loading = loads_eagerly(a) != loads_eagerly(b);
+    bool init_is_loading = explanation_loads_eagerly(a) != explanation_loads_eagerly(b);
 
     if (!diff->phases[PHASE_FIRST_STEP].comparable && (a->steps.count || b->steps.count))
         return;

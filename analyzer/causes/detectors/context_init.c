@@ -88,11 +88,8 @@ static void claim(const struct scene *scene, const struct thread *thread, struct
 
 static void describe(struct evidence *evidence, struct finding *finding)
 {
-    const char *loading =
-        process_property(evidence->explanation->process, PROPERTY_ENV, "CUDA_MODULE_LOADING");
-
     describe_by_labels(evidence, finding);
-    if (loading && strcmp(loading, "EAGER") == 0)
+    if (explanation_loads_eagerly(evidence->explanation))
         text_append(&finding->evidence,
                     "; under CUDA_MODULE_LOADING=EAGER that loads every kernel");
 }
