@@ -1,8 +1,11 @@
 /* The least that tracing kernels can cost: a CUPTI client that throws its records away.
  * scripts/benchmark names it in CUDA_INJECTION64_PATH, to tell CUPTI's cost from the tracer's.
- * With BARE_CUPTI_STOP set it stops after a second: the least that `auto` can cost. */
+ * With BARE_CUPTI_STOP set it stops a second after the first launch: the least that `auto` can
+ * cost. */
 #include <cupti.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,11 +14,14 @@ enum {
     BUFFER_BYTES = 1 << 20
 };
 
+static atomic_bool has_launched;
+
 /* The driver calls this at the start of cuInit. Returns 1 on success. */
 int InitializeInjection(void);
 
 static void buffer_give(uint8_t **buffer, size_t *size, size_t *most_records)
 {
+    has_launched = true;
     *buffer = calloc(1, BUFFER_BYTES);
     *size = *buffer ? BUFFER_BYTES : 0;
     *most_records = 0;
@@ -30,6 +36,8 @@ static void buffer_discard(CUcontext context, uint32_t stream, uint8_t *buffer, 
 
 static void *stop_soon(void *unused)
 {
+    while (!has_launched)
+        usleep(10000);
     sleep(1);
     if (cuptiActivityEnableRuntimeApi(CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000, 0) ==
             CUPTI_SUCCESS &&

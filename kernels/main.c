@@ -19,11 +19,13 @@ static const struct workload *const workloads[] = {
 
 static long steps = 5;
 static long warm;
+static long paced;
 static long help;
 
 static const struct knob common_knobs[] = {
     {"steps", "number of steps", &steps, 100000000},
     {"warm", "run all steps once beforehand, unmarked, so that none is cold", &warm},
+    {"paced", "wait for a line of input before each step", &paced},
     {"help", "print this text", &help},
     {0},
 };
@@ -119,6 +121,16 @@ static void step_run(const struct workload *workload, long index)
     printf("%s: %.3f ms\n", name, workload_clock_ms() - start_ms);
 }
 
+static void turn_wait(void)
+{
+    int next;
+
+    fflush(stdout);
+    do
+        next = getchar();
+    while (next != '\n' && next != EOF);
+}
+
 static void peak_memory_print(void)
 {
     struct rusage usage;
@@ -146,8 +158,13 @@ int main(int argc, char **argv)
     workload->prepare();
     for (long index = 0; warm && index < steps; index++)
         workload->step(index);
-    for (long index = 0; index < steps; index++)
+    if (paced)
+        puts("ready");
+    for (long index = 0; index < steps; index++) {
+        if (paced)
+            turn_wait();
         step_run(workload, index);
+    }
     peak_memory_print();
     workload->verify();
     puts("result: correct");

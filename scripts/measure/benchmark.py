@@ -20,14 +20,15 @@ from measure.results import Results, Run
 from measure.schedule import Job, Scheduler
 
 
-def run_case(bench: Bench, case: Case, run: Run, _cores: Sequence[int]) -> None:
-    case.run(bench, run)
+def run_round(bench: Bench, case: Case, runs: Sequence[Run], _cores: Sequence[int]) -> None:
+    case.run_round(bench, runs)
 
 
-def tools_in_turn(bench: Bench, case: Case, repeat: int) -> list[str]:
+def tools_in_order(bench: Bench, case: Case, number: int) -> list[str]:
     """A different tool goes first in each round, so that none always follows the same one."""
-    tools = [tool for tool in case.tools if tool != NSYS or bench.nsys]
-    first = repeat % len(tools)
+    with_nsys = bench.nsys and number % case.rounds_a_repeat == 0
+    tools = [tool for tool in case.tools if tool != NSYS or with_nsys]
+    first = number % len(tools)
     return tools[first:] + tools[:first]
 
 
@@ -41,15 +42,15 @@ def measure(
     for repeat in range(options.repeats):
         results = Results.load([folder])
         for case in (case for case in cases if repeat < case.most_repeats):
-            runs = [
-                Run(case.name, tool, repeat, hardware, folder=str(folder))
-                for tool in tools_in_turn(bench, case, repeat)
-            ]
-            jobs = [
-                Job(run.stem, True, partial(run_case, bench, case, run))
-                for run in runs
-                if results.still_needs(run)
-            ]
+            jobs = []
+            for number in range(repeat * case.rounds_a_repeat, (repeat + 1) * case.rounds_a_repeat):
+                runs = [
+                    Run(case.name, tool, number, hardware, folder=str(folder))
+                    for tool in tools_in_order(bench, case, number)
+                ]
+                if needed := [run for run in runs if results.still_needs(run)]:
+                    work = partial(run_round, bench, case, needed)
+                    jobs.append(Job(f"{case.name}, round {number}", True, work))
             if jobs and case.program and case.name not in warmed:
                 warm_up = partial(bench.machine.warm_up, case.program)
                 jobs.insert(0, Job(f"warm up {case.name}", True, warm_up))

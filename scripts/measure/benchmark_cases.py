@@ -6,16 +6,18 @@ import os
 import sqlite3
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from measure.large_trace import write_large_trace
-from measure.programs import CACHE_VARIABLES, Machine, Program, execute
+from measure.programs import CACHE_VARIABLES, Machine, Outcome, Program, execute
 from measure.results import COLDSPOT, UNTRACED, Run
+from measure.turns import run_in_turns
 
 FULL = "coldspot-full"
+WATCH = "coldspot-watch"
 NSYS = "nsys"
 TORCH = "torch.profiler"
 BARE = "bare-cupti"  # collects kernels and launches and throws them away: the floor for FULL
@@ -23,6 +25,7 @@ STOPPED = "bare-cupti-stopped"  # the same for a second, then nothing: the floor
 MILLION = "1000000"
 TEN_MILLION = "10000000"
 LAUNCHES = 500_000
+PACED_STEPS = 200
 
 # Processes are timed from a shell, so that the tool's own start and end are left out.
 PROCESS_LOOP = r"""
@@ -56,6 +59,7 @@ class Bench:
             UNTRACED: command,
             COLDSPOT: [*coldspot, "--", *command],
             FULL: [*coldspot, "--detail", "full", "--", *command],
+            WATCH: [*coldspot, "--detail", "watch", "--", *command],
             BARE: ["env", f"CUDA_INJECTION64_PATH={bare}", *command],
             STOPPED: ["env", f"CUDA_INJECTION64_PATH={bare}", "BARE_CUPTI_STOP=1", *command],
             NSYS: [str(self.nsys), "profile", "-t", "cuda,nvtx", "-o", folder / "trace", *command],
@@ -68,37 +72,61 @@ class Bench:
 class Case:
     name: str
     tools: tuple[str, ...]
-    measure: Callable[[Bench, Case, Run, Path], None]
+    measure: Callable[[Bench, Case, Run, Path], None] | None  # None if the tools take turns
     program: Program | None = None  # None if it needs no GPU
     most_repeats: int = sys.maxsize
+    rounds_a_repeat: int = 1  # the extra rounds leave out nsys, which is slow
 
-    def run(self, bench: Bench, run: Run) -> None:
-        with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as folder:
-            self.measure(bench, self, run, Path(folder))
-        run.save()
+    def run_round(self, bench: Bench, runs: Sequence[Run]) -> None:
+        with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
+            folders = [(run, Path(tempfile.mkdtemp(dir=private))) for run in runs]
+            if self.measure:
+                for run, folder in folders:
+                    self.measure(bench, self, run, folder)
+            else:
+                measure_in_turns(bench, self, folders)
+        for run in runs:
+            run.save()
 
 
-def count_kernels(trace: Path) -> int:
+def count_rows(trace: Path, table: str) -> int:
     try:
         with closing(sqlite3.connect(f"{trace.as_uri()}?mode=ro", uri=True)) as db:
-            return int(db.execute("SELECT count(*) FROM kernel_records").fetchone()[0])
+            return int(db.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
     except sqlite3.Error:
         return 0
+
+
+def take_outcome(run: Run, outcome: Outcome, folder: Path) -> None:
+    run.take(outcome)
+    run.figures["wall"] = outcome.wall_ms
+    # A tracer that failed to start would look very cheap.
+    if run.tool in (COLDSPOT, FULL):
+        run.figures["kernels"] = count_rows(folder / "trace.db", "kernel_records")
+    if run.tool == WATCH and not count_rows(folder / "trace.db", "module_loads"):
+        run.failure = run.failure or "no load was recorded"
+    if run.figures.get("kernels") == 0 or (run.tool == BARE and "bare-cupti" not in run.stderr):
+        run.failure = run.failure or "no kernel was recorded"
+    if run.tool == STOPPED and "bare-cupti: stopped" not in run.stderr:
+        run.failure = run.failure or "the bare client never stopped"
 
 
 def measure_steps(bench: Bench, case: Case, run: Run, folder: Path) -> None:
     assert case.program
     command = bench.wrap(run.tool, bench.machine.command(case.program), folder)
-    outcome = execute(command, bench.machine.environment(case.program, folder))
-    run.take(outcome)
-    run.figures["wall"] = outcome.wall_ms
-    # A tracer that failed to start would look very cheap.
-    if run.tool in (COLDSPOT, FULL):
-        run.figures["kernels"] = count_kernels(folder / "trace.db")
-    if run.figures.get("kernels") == 0 or (run.tool == BARE and "bare-cupti" not in run.stderr):
-        run.failure = run.failure or "no kernel was recorded"
-    if run.tool == STOPPED and "bare-cupti: stopped" not in run.stderr:
-        run.failure = run.failure or "the bare client never stopped"
+    take_outcome(run, execute(command, bench.machine.environment(case.program, folder)), folder)
+
+
+def measure_in_turns(bench: Bench, case: Case, folders: Sequence[tuple[Run, Path]]) -> None:
+    assert case.program
+    command = [*bench.machine.command(case.program), "--paced", "--steps", str(PACED_STEPS + 1)]
+    commands = [
+        (bench.wrap(run.tool, command, folder), bench.machine.environment(case.program, folder))
+        for run, folder in folders
+    ]
+    for (run, folder), outcome in zip(folders, run_in_turns(commands, PACED_STEPS), strict=True):
+        take_outcome(run, outcome, folder)
+        del run.steps_ms[PACED_STEPS:]
 
 
 def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None:
@@ -142,16 +170,26 @@ def warm_program(*words: str) -> Program:
 
 RESNET = Case(
     "resnet",
-    (UNTRACED, COLDSPOT, FULL, NSYS, TORCH),
-    measure_steps,
-    warm_program("resnet_training.py", "--steps", "300"),
+    (UNTRACED, COLDSPOT, WATCH, FULL, STOPPED, NSYS, TORCH),
+    None,
+    warm_program("resnet_training.py"),
 )
 LAUNCH = Case(
     "launch",
-    (UNTRACED, COLDSPOT, FULL, BARE, STOPPED, NSYS),
+    (UNTRACED, COLDSPOT, WATCH, FULL, BARE, STOPPED, NSYS),
+    None,
+    warm_program("launch"),
+)
+START = Case(
+    "start", (UNTRACED, COLDSPOT, NSYS), measure_steps, warm_program("launch"), rounds_a_repeat=4
+)
+SUMMARY = Case(
+    "summary",
+    (UNTRACED, FULL, BARE, NSYS),
     measure_to_summary,
     warm_program("launch", "--steps", str(LAUNCHES // 1000), "--launches", "1000"),
+    most_repeats=3,
 )
 PROCESS = Case("process", (UNTRACED, COLDSPOT), measure_process)
 REPORT = Case("report", (MILLION, TEN_MILLION), measure_report, most_repeats=3)
-CASES = [LAUNCH, RESNET, PROCESS, REPORT]
+CASES = [LAUNCH, RESNET, START, SUMMARY, PROCESS, REPORT]

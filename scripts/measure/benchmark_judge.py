@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from measure import benchmark_cases as cases
-from measure.benchmark_cases import BARE, FULL, NSYS, STOPPED, TORCH, Case
+from measure.benchmark_cases import BARE, FULL, NSYS, STOPPED, TORCH, WATCH, Case
 from measure.intervals import Estimate, mean_estimate, ratio_estimate
 from measure.results import COLDSPOT, UNTRACED, Results, Run
+from measure.turns import STEPS_A_TURN
 
 RATIO = "x"
 HEADINGS = ["Measure", "Target", "Runs", "coldspot", "Others", "Verdict"]
 
 
 def steady_step(run: Run) -> float:
-    """Of the second half, by when `auto` has settled. A mean, since a median would hide a cost that
-    comes only now and then."""
-    return fmean(run.steps_ms[len(run.steps_ms) // 2 :])
+    """After the first quarter, by when `auto` has settled, and without the step that wakes the
+    process for a turn. A mean, since a median would hide a cost that comes only now and then."""
+    steps = list(enumerate(run.steps_ms))[len(run.steps_ms) // 4 :]
+    return fmean(ms for index, ms in steps if index % STEPS_A_TURN)
 
 
 def first_step(run: Run) -> float:
@@ -76,10 +78,11 @@ class Measure:
 
 
 PROFILERS = (NSYS, TORCH)
+QUIET = (STOPPED, WATCH)
 WALL = figure("wall")
 MEASURES = [
-    Measure("Steady step, ResNet-18", cases.RESNET, steady_step, 1.03, others=PROFILERS),
-    Measure("Steady step, `launch`", cases.LAUNCH, steady_step, 1.03, others=(NSYS, STOPPED)),
+    Measure("Steady step, ResNet-18", cases.RESNET, steady_step, 1.03, others=(*QUIET, *PROFILERS)),
+    Measure("Steady step, `launch`", cases.LAUNCH, steady_step, 1.03, others=(*QUIET, NSYS)),
     Measure("Steady step at `full`, ResNet-18", cases.RESNET, steady_step, 1.2, tool=FULL),
     Measure(
         "Launch cost at `full`, against nsys",
@@ -93,16 +96,12 @@ MEASURES = [
     Measure(
         "First step, ResNet-18", cases.RESNET, first_step, 1.05, others=PROFILERS, allowance_ms=10
     ),
-    Measure(
-        "First step, `launch`", cases.LAUNCH, first_step, 1.05, others=(NSYS,), allowance_ms=10
-    ),
-    Measure(
-        "Added to CUDA initialisation", cases.LAUNCH, figure("init"), 30, "ms", others=(NSYS, BARE)
-    ),
+    Measure("First step, `launch`", cases.START, first_step, 1.05, others=(NSYS,), allowance_ms=10),
+    Measure("Added to CUDA initialisation", cases.START, figure("init"), 30, "ms", others=(NSYS,)),
     Measure("Added to a process without CUDA or Python", cases.PROCESS, figure("process"), 2, "ms"),
     Measure(
         "500,000 launches at `full`, start to report, against nsys",
-        cases.LAUNCH,
+        cases.SUMMARY,
         WALL,
         0.25,
         tool=FULL,
@@ -111,7 +110,7 @@ MEASURES = [
     ),
     Measure(
         "That trace's size, a launch",
-        cases.LAUNCH,
+        cases.SUMMARY,
         figure("bytes"),
         90,
         "bytes",
@@ -121,7 +120,7 @@ MEASURES = [
     ),
     Measure(
         "Tracer memory in that run, beyond a bare CUPTI client's",
-        cases.LAUNCH,
+        cases.SUMMARY,
         figure("peak memory"),
         64,
         "MB",

@@ -1,0 +1,95 @@
+"""Lets several processes run their steps in short turns, so that all meet the host at one speed.
+
+A paced program prints "ready", then reads a line before each step and prints one after it."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from measure.programs import TIMEOUT_S, Outcome, kill_group
+
+STEPS_A_TURN = 10
+
+
+class PacedProcess:
+    """One that has ended early skips its turns, and shows it in its outcome."""
+
+    def __init__(self, command: Sequence[str | Path], env: dict[str, str], stderr: int) -> None:
+        self.start = time.perf_counter()
+        self.lines: list[str] = []
+        self.process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+            text=True,
+            errors="replace",
+        )
+        self.deadline = threading.Timer(TIMEOUT_S, kill_group, [self.process.pid])
+        self.deadline.start()
+
+    def read_through(self, prefix: str) -> None:
+        assert self.process.stdout
+        for line in self.process.stdout:
+            self.lines.append(line)
+            if line.startswith(prefix):
+                return
+
+    def run_steps(self, steps: range) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write("\n" * len(steps))
+            self.process.stdin.flush()
+        self.read_through(f"step {steps[-1]}:")
+
+    def let_end(self) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+    def outcome(self, stderr: str | Path) -> Outcome:
+        assert self.process.stdout
+        self.lines.extend(self.process.stdout)
+        status = self.process.wait()
+        wall_ms = (time.perf_counter() - self.start) * 1e3
+        errors = Path(stderr).read_text(errors="replace")
+        return Outcome(status, "".join(self.lines), errors, wall_ms, 0)
+
+    def close(self) -> None:
+        assert self.process.stdout
+        self.deadline.cancel()
+        if self.process.poll() is None:
+            kill_group(self.process.pid)
+        self.let_end()
+        self.process.stdout.close()
+        self.process.wait()
+
+
+def run_in_turns(
+    commands: Sequence[tuple[Sequence[str | Path], dict[str, str]]], steps: int
+) -> list[Outcome]:
+    """Takes commands with their environments. Each must have more than `steps` steps, so that none
+    is busy ending during another's last turn."""
+    with contextlib.ExitStack() as stack:
+        logs = [stack.enter_context(tempfile.NamedTemporaryFile()) for _ in commands]
+        processes = [
+            stack.enter_context(contextlib.closing(PacedProcess(command, env, log.fileno())))
+            for (command, env), log in zip(commands, logs, strict=True)
+        ]
+        for process in processes:
+            process.read_through("ready")
+        for first in range(0, steps, STEPS_A_TURN):
+            for process in random.sample(processes, len(processes)):
+                process.run_steps(range(first, min(first + STEPS_A_TURN, steps)))
+        for process in processes:
+            process.let_end()
+        return [process.outcome(log.name) for process, log in zip(processes, logs, strict=True)]
