@@ -51,6 +51,34 @@ class InterpreterTest(TracedCase):
         self.assertIn("wait", [span.name for span in lines if span.site == self.site("y.wait")])
         self.assertTrue(all(one.end <= other.start for one, other in zip(lines, lines[1:])))
 
+    def test_lines_above_a_deep_stack_are_seen_in_time(self):
+        library = """
+            import time
+            def descend(depth, last):
+                return descend(depth - 1, last) if depth else last()
+            def compute():
+                end = time.thread_time() + 0.02
+                while time.thread_time() < end: pass
+            def wait():
+                time.sleep(0.02)
+            def compute_then_wait():
+                compute()
+                wait()
+        """
+        self.write("site-packages/library.py", library)
+        source = """
+            import library
+            for _ in range(20):
+                library.descend(450, library.compute)
+                library.descend(449, library.compute)
+                library.descend(448, library.compute_then_wait)
+        """
+        self.trace(source, env={"PYTHONPATH": self.folder / "site-packages"})
+        lines = self.spans("python_line")
+        for text, function in (("450", "compute"), ("449", "compute"), ("448", "wait")):
+            seen = [line for line in lines if (line.site, line.name) == (self.site(text), function)]
+            self.assertGreaterEqual(len(seen), 16, text)
+
     def test_generated_code_is_not_a_site_unless_the_program_was_typed(self):
         self.trace("exec('import time; time.sleep(0.2)')")
         self.assertGreater(self.time_by_site()[self.site("exec")], 120 * MILLISECOND)

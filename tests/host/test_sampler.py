@@ -74,6 +74,30 @@ class SamplerTest(TracedCase):
         sql = "SELECT count(*) FROM samples WHERE tid = ? AND state = 'sleep'"
         self.assertLess(self.rows(sql, int(pid))[0][0], 10, "one wait is a few long samples")
 
+    @needs_linux
+    def test_the_sampler_gives_way_on_a_core_that_the_program_wants(self):
+        share, polls_a_second = self.run_subject("""
+            import pathlib
+            tasks = {(task / "comm").read_text().strip(): task
+                     for task in pathlib.Path("/proc/self/task").iterdir()}
+            sampler = tasks["coldspot-sample"]
+            def usage():
+                status = (sampler / "status").read_text().split()
+                polls = int(status[status.index("voluntary_ctxt_switches:") + 1])
+                return time.monotonic(), int((sampler / "schedstat").read_text().split()[0]), polls
+            core = [min(os.sched_getaffinity(0))]
+            for tid in (0, int(sampler.name)):
+                os.sched_setaffinity(tid, core)
+            subject.compute(400)
+            before = usage()
+            subject.compute(600)
+            seconds, cpu_ns, polls = (now - then for now, then in zip(usage(), before))
+            print(cpu_ns / 1e9 / seconds, polls / seconds)
+        """)
+        self.assertTrue(
+            float(share) < 0.025 or float(polls_a_second) < 220, (share, polls_a_second)
+        )
+
     @needs_stacks
     def test_stacks_pass_through_libraries_without_frame_pointers(self):
         self.run_subject("subject.sort_slowly(300)")

@@ -26,6 +26,14 @@ enum {
     /* However many threads there are, polling takes at most this part of one core. */
     COLD_PERIOD_PER_COST = 5,
     STEADY_PERIOD_PER_COST = 50,
+    /* On a core that the program wants, it slows to this part, or to the steady period. */
+    PERIOD_PER_TAKEN = 50,
+    AVERAGED_POLLS = 32,
+};
+
+/* The sampler's usual CPU time for a poll, and the part of it for which the program had to wait. */
+struct poll_cost {
+    int64_t total_ns, taken_ns;
 };
 
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
@@ -88,14 +96,31 @@ static int64_t at_least(int64_t value, int64_t floor)
     return value > floor ? value : floor;
 }
 
-static int64_t choose_period(bool active, int64_t cost_ns)
+static int64_t at_most(int64_t value, int64_t ceiling)
+{
+    return value < ceiling ? value : ceiling;
+}
+
+static void note_cost(struct poll_cost *usual, int64_t cost_ns)
+{
+    bool displaced = false;
+    for (size_t i = 0; i < track_count; i++)
+        displaced |= tracks[i].is_displaced;
+    /* gVisor shows no real CPU numbers. */
+    int64_t taken_ns = displaced && tasks_are_exact() ? cost_ns : 0;
+    usual->total_ns += (cost_ns - usual->total_ns) / AVERAGED_POLLS;
+    usual->taken_ns += (taken_ns - usual->taken_ns) / AVERAGED_POLLS;
+}
+
+static int64_t choose_period(bool active, struct poll_cost cost)
 {
     int64_t calm_ns = clock_now() - cold_ns;
-    int64_t period_ns = at_least(COLD_PERIOD_NS, COLD_PERIOD_PER_COST * cost_ns);
+    int64_t period_ns = at_least(COLD_PERIOD_NS, COLD_PERIOD_PER_COST * cost.total_ns);
+    period_ns = at_least(period_ns, at_most(PERIOD_PER_TAKEN * cost.taken_ns, STEADY_PERIOD_NS));
     if (steady || !active || calm_ns > COLD_LASTS_NS)
-        period_ns = at_least(at_least(STEADY_PERIOD_NS, STEADY_PERIOD_PER_COST * cost_ns),
+        period_ns = at_least(at_least(STEADY_PERIOD_NS, STEADY_PERIOD_PER_COST * cost.total_ns),
                              calm_ns / CALM_PER_PERIOD);
-    return period_ns < LONGEST_PERIOD_NS ? period_ns : LONGEST_PERIOD_NS;
+    return at_most(period_ns, LONGEST_PERIOD_NS);
 }
 
 static void serve_flushes(unsigned asked)
@@ -132,7 +157,8 @@ static void *sample(void *unused)
     sampler_tid = thread_id();
     if (!prepare_thread())
         retired = true;
-    int64_t period_ns = COLD_PERIOD_NS, usual_cost_ns = 0;
+    int64_t period_ns = COLD_PERIOD_NS;
+    struct poll_cost usual_cost = {0};
     int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     while (!retired) {
         unsigned rings = bell_count(&wake), asked = flushes_asked;
@@ -142,8 +168,8 @@ static void *sample(void *unused)
             break;
         int64_t previous_cpu_ns = cpu_ns;
         cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        usual_cost_ns += (cpu_ns - previous_cpu_ns - usual_cost_ns) / 32;
-        period_ns = choose_period(active, usual_cost_ns);
+        note_cost(&usual_cost, cpu_ns - previous_cpu_ns);
+        period_ns = choose_period(active, usual_cost);
         bell_wait(&wake, rings, clock_now() + period_ns);
     }
     if (!pausing)

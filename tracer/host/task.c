@@ -15,6 +15,7 @@
 enum {
     STAT_MAJOR_FAULTS = 9,
     STAT_BLOCKED_SIGNALS = 29,
+    STAT_CPU = 36,
 };
 
 /* The syscall file: the call's number, six arguments, sp and pc. */
@@ -92,6 +93,7 @@ bool task_read_status(int32_t tid, struct task_status *status)
     const char *fields = name_end + 2;
     snprintf(status->name, sizeof status->name, "%.*s", (int)(name_end - name - 1), name + 1);
     status->state = *fields;
+    status->cpu = (int)number_in_field(fields, STAT_CPU);
     status->major_faults = number_in_field(fields, STAT_MAJOR_FAULTS);
     status->blocked_signals = (uint64_t)number_in_field(fields, STAT_BLOCKED_SIGNALS);
     return status->state != 'Z' && status->state != 'X';

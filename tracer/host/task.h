@@ -12,6 +12,7 @@
 struct task_status {
     char name[16];
     char state; /* R, S, D and so on */
+    int cpu;    /* that it runs on, waits for, or last ran on */
     int64_t major_faults;
     uint64_t blocked_signals; /* bit 0 is signal 1 */
 };

@@ -1,5 +1,6 @@
 #include "host/track.h"
 
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -150,11 +151,9 @@ static void stop_capturing(struct track *track)
 }
 
 /* A signal must not be left pending on a thread that blocks it: a signalfd would return it. */
-static void request_stack(struct track *track, int64_t period_ns)
+static void request_stack(struct track *track, const struct task_status *status, int64_t period_ns)
 {
-    struct task_status status;
-    if (!task_read_status(track->tid, &status) ||
-        status.blocked_signals & UINT64_C(1) << (CAPTURE_SIGNAL - 1) ||
+    if (status->blocked_signals & UINT64_C(1) << (CAPTURE_SIGNAL - 1) ||
         (capture_may_interrupt() && track->running_polls < RUNNING_POLLS_BEFORE_RISK)) {
         stop_capturing(track);
         return;
@@ -184,7 +183,8 @@ static bool observe(struct track *track, int64_t period_ns)
     /* A coarse clock does not show every short run. */
     bool may_have_moved = moved || !tasks_are_exact();
     struct python_position position = track->lines.position;
-    if (may_have_moved)
+    bool kept_running = is_running && track->state == STATE_RUNNING;
+    if (may_have_moved && !(kept_running && python_lines_still_hold(&track->lines, now)))
         position = python_lines_locate(&track->lines, track->tid, now);
     uint32_t frame = moved ? unwind_blocked(track, &activity) : track->blocked_frame;
 
@@ -195,9 +195,13 @@ static bool observe(struct track *track, int64_t period_ns)
     track->blocked_frame = frame;
     track->running_polls = is_running ? track->running_polls + 1 : 0;
     collect_stack(track);
-    if (moved) {
-        track->active_ns = now;
-        request_stack(track, period_ns);
+    if (!moved)
+        return true;
+    track->active_ns = now;
+    struct task_status status;
+    if (task_read_status(track->tid, &status)) {
+        track->is_displaced = status.state == 'R' && status.cpu == sched_getcpu();
+        request_stack(track, &status, period_ns);
     }
     return true;
 }
@@ -219,6 +223,7 @@ static bool poll_idle(struct track *track, int64_t period_ns)
 
 bool track_poll(struct track *track, int64_t period_ns)
 {
+    track->is_displaced = false;
     if (track->is_ours)
         return read_cpu_clock(track->tid, &track->cpu_ns);
     if (!(track_is_idle(track) ? poll_idle(track, period_ns) : observe(track, period_ns)))

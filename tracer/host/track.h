@@ -9,7 +9,8 @@
 
 struct track {
     int32_t tid;
-    bool is_ours; /* one of the tracer's threads, which are not sampled */
+    bool is_ours;      /* one of the tracer's threads, which are not sampled */
+    bool is_displaced; /* at the last poll it wanted the CPU that the sampler had */
     char name[16];
     int64_t cpu_ns;    /* its CPU clock at the last poll */
     int64_t active_ns; /* when it last had the CPU or wanted it */

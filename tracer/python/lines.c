@@ -15,6 +15,8 @@
 
 #define SEARCH_NS (20 * MILLISECOND)
 #define TRUST_CODE_NS (50 * MILLISECOND)
+/* Each read delays the program's mmap calls, so a deeper stack is walked less often. */
+#define TRUST_NS_PER_FRAME (150 * MICROSECOND)
 
 enum {
     MAX_DEPTH = 512,
@@ -155,14 +157,15 @@ static uintptr_t innermost_frame(uintptr_t thread_state)
     return layout->cframe_frame < 0 ? frame : peek_pointer(frame + layout->cframe_frame);
 }
 
-static struct python_position read_position(uintptr_t thread_state, int64_t now)
+static struct python_position read_position(struct python_lines *lines, int64_t now)
 {
     struct python_position position = {0};
     struct frame_window window = {0};
-    struct frame frame = {.caller = innermost_frame(thread_state)}, best = {0};
+    struct frame frame = {.caller = innermost_frame(lines->thread_state)}, best = {0};
     enum source_kind best_kind = SOURCE_LIBRARY;
     for (int depth = 0; depth < MAX_DEPTH && best_kind != SOURCE_USER; depth++) {
-        if (!read_frame(&window, frame.caller, &frame))
+        uintptr_t address = frame.caller;
+        if (!read_frame(&window, address, &frame))
             break;
         struct code *code = read_code(frame.code, depth ? now - TRUST_CODE_NS : now, now);
         if (code && !position.function)
@@ -170,6 +173,8 @@ static struct python_position read_position(uintptr_t thread_state, int64_t now)
         if (code && code->kind > best_kind) {
             best_kind = code->kind;
             best = frame;
+            lines->anchor = (struct python_anchor){address, frame.code, frame.offset,
+                                                   now + depth * TRUST_NS_PER_FRAME};
         }
     }
     if (best_kind != SOURCE_LIBRARY)
@@ -207,13 +212,24 @@ static uintptr_t find_thread_state(struct python_lines *lines, int32_t tid, int6
 struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now)
 {
     static const struct python_position nowhere;
+    lines->anchor.expires_ns = 0;
     if (!layout || !(lines->thread_state = find_thread_state(lines, tid, now)))
         return nowhere;
-    struct python_position position = read_position(lines->thread_state, now);
+    struct python_position position = read_position(lines, now);
     /* Returning from calls during the walk breaks the chain of frames. */
     if (!position.site && lines->position.site)
-        position = read_position(lines->thread_state, now);
+        position = read_position(lines, now);
     return position.site || tid == main_tid ? position : nowhere;
+}
+
+bool python_lines_still_hold(const struct python_lines *lines, int64_t now)
+{
+    const struct python_anchor *anchor = &lines->anchor;
+    struct frame_window window;
+    struct frame frame;
+    return now < anchor->expires_ns && lines->position.site &&
+           window_fill(&window, anchor->frame, 0) && read_frame(&window, anchor->frame, &frame) &&
+           frame.code == anchor->code && frame.offset == anchor->offset;
 }
 
 void python_lines_flush(struct python_lines *lines, int32_t tid, int64_t now)

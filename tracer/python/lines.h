@@ -1,6 +1,6 @@
 /*
  * Where Python threads are, as python_line spans. The sampler reads the interpreter's frames from
- * outside, without the GIL. That costs the program nothing and sees into long C calls, but any
+ * outside, without the GIL. That never stops the program and sees into long C calls, but any
  * read may be torn, so nothing that is read is trusted.
  */
 #ifndef COLDSPOT_PYTHON_LINES_H
@@ -14,12 +14,20 @@ struct python_position {
     uint32_t function, site;
 };
 
+/* The frame that gave a position its site, as it was then. */
+struct python_anchor {
+    uintptr_t frame, code;
+    int64_t offset;
+    int64_t expires_ns;
+};
+
 /* Of one thread. Starts as zeros. */
 struct python_lines {
     uintptr_t thread_state;
     int64_t searched_ns; /* when its thread state was last looked for */
     unsigned searches;
     struct python_position position;
+    struct python_anchor anchor;
     int64_t since_ns;
 };
 
@@ -34,6 +42,10 @@ void python_lines_reset(void);
 
 /* The rest is for the sampler's thread. A thread that runs no Python is at position zero. */
 struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now);
+
+/* Whether a thread that has kept running may be taken to be where it was, which is cheaper to ask.
+ */
+bool python_lines_still_hold(const struct python_lines *lines, int64_t now);
 
 /* Notes that the thread has been at `position` since `time_ns` or longer. */
 void python_lines_move(struct python_lines *lines, int32_t tid, struct python_position position,
