@@ -199,6 +199,10 @@ static void advise_on_full_queue(struct explanation *explanation)
     intervals_merge(&blocked);
 
     int64_t ns = intervals_covered(&blocked, process->start_ns, process->end_ns);
+    /* A tuner fills the queue on purpose, and that time has its cause already. */
+    vec_for_each (segment, &explanation->segments)
+        if (segment->cause == CAUSE_AUTOTUNING)
+            ns -= intervals_covered(&blocked, segment->start_ns, segment->end_ns);
     vec_free(&blocked);
     if (ns > (process->end_ns - explanation->startup.end_ns) / 100 * MATTERS_PERCENT &&
         explanation->steps.count)

@@ -109,10 +109,12 @@ static bool only_compiles(const struct segment *segment)
            segment->part != CAUSE_LIBRARY_SETUP;
 }
 
+/* Tracing and lowering, which have no outcome, make the cache's key and so are never saved. */
 static double xla_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return in_missed_compile(segment, "xla") && only_compiles(segment);
+    return in_missed_compile(segment, "xla") && only_compiles(segment) &&
+           is(span_around(segment, SPAN_COMPILE, "xla")->outcome, "miss");
 }
 
 static double cupy_compiles(const struct explanation *explanation, const struct segment *segment)

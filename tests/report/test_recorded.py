@@ -230,6 +230,14 @@ class Frameworks(Recorded):
         self.assertEqual(largest(report["findings"][0]["parts"]), "jit")
         self.assertEqual([search["candidates"] for search in report["searches"]], [6])
 
+    def test_launches_that_queue_in_a_search_are_not_the_programs_doing(self):
+        report = self.explain("triton_shared_gpu", 6, cause="autotuning")
+        self.assertNotIn("command_buffer_full", self.advice(report))
+
+    def test_a_jax_cache_that_was_hit_is_not_advised(self):
+        report = self.explain("jax_conv_cached", 6)
+        self.assertNotIn("keep_jax_cache", self.remedies(report))
+
     def test_cupy_only_compiles(self):
         report = self.explain("cupy_expression", 6, cause="jit")
         self.assertEqual((report["searches"], report["remedies"][0]["id"]), ([], "keep_cupy_cache"))
