@@ -1,7 +1,6 @@
-"""scripts/accuracy's bookkeeping, on a stand-in build whose programs need no GPU."""
+"""The measuring scripts' bookkeeping, on a stand-in build whose programs need no GPU."""
 
 import json
-import os
 import re
 import sys
 
@@ -26,19 +25,65 @@ STAND_INS = {
     """,
 }
 
+PACED_STAND_INS = {
+    **STAND_INS,
+    "coldspot-workload": """
+        case "$*" in *--paced*) echo ready;; *) echo "init: ${STEP_MS:-4} ms"; set 2;; esac
+        for last; do :; done
+        for step in $(seq 0 $((last - 1))); do read -r _; echo "step $step: ${STEP_MS:-4} ms"; done
+        [ -z "$CUDA_INJECTION64_PATH" ] || echo 'bare-cupti: stopped' >&2
+    """,
+    "coldspot": """
+        trace=$3
+        until [ "$1" = -- ]; do shift; done; shift
+        [ -n "$RECORD_NOTHING" ] ||
+            sqlite3 "$trace" 'CREATE VIEW kernel_records AS SELECT 1' \\
+                'CREATE VIEW module_loads AS SELECT 1'
+        STEP_MS=5 exec "$@"
+    """,
+}
 
-class Measuring(Case):
+
+class StandInCase(Case):
+    stand_ins = STAND_INS
+
     def setUp(self):
         super().setUp()
         (self.folder / "bin").mkdir()
-        for name, text in STAND_INS.items():
+        for name, text in self.stand_ins.items():
             (self.folder / "bin" / name).write_text(f"#!/bin/sh\n{text}\n")
             (self.folder / "bin" / name).chmod(0o755)
 
-    def accuracy(self, line, status=0):
-        script = [sys.executable, "-B", ROOT / "scripts" / "accuracy"]
-        env = {"PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}"}
+    def run_script(self, name, line, status, **variables):
+        script = [sys.executable, "-B", ROOT / "scripts" / name]
+        env = {"PATH": f"{self.folder / 'bin'}:/usr/bin:/bin", **variables}
         return self.run_program(*script, *line.split(), "--build", ".", env=env, status=status)
+
+
+class Benchmarking(StandInCase):
+    stand_ins = PACED_STAND_INS
+
+    def benchmark(self, line, **variables):
+        (self.folder / "lib").mkdir()
+        (self.folder / "lib" / "libcoldspot.so").touch()
+        return self.run_script("benchmark", f"{line} --results a", 1, **variables).stdout
+
+    def test_tools_that_take_turns_are_paired(self):
+        table = self.benchmark("--only launch start --repeats 2")
+        self.assertIn(
+            "| Steady step, `launch` | 1.03x | 2 | 1.25x (1.25 to 1.25) | bare-cupti-stopped 1.00x",
+            table,
+        )
+        self.assertIn("| Added to CUDA initialisation | 30 ms | 8 | 1.0 ms (1.0 to 1.0) |", table)
+
+    def test_a_tracer_that_records_nothing_is_not_called_cheap(self):
+        table = self.benchmark("--only launch --repeats 1", RECORD_NOTHING=1)
+        self.assertIn("FAILED: launch.coldspot.0: no kernel was recorded", table)
+
+
+class Measuring(StandInCase):
+    def accuracy(self, line, status=0):
+        return self.run_script("accuracy", line, status)
 
     def test_each_run_has_the_caches_it_asks_for(self):
         table = self.accuracy("--only jit-cache --repeats 2 --results a").stdout
