@@ -202,6 +202,8 @@ static bool observe(struct track *track, int64_t period_ns)
     if (task_read_status(track->tid, &status)) {
         track->is_displaced = status.state == 'R' && status.cpu == sched_getcpu();
         request_stack(track, &status, period_ns);
+    } else {
+        stop_capturing(track);
     }
     return true;
 }

@@ -43,8 +43,7 @@ void python_lines_reset(void);
 /* The rest is for the sampler's thread. A thread that runs no Python is at position zero. */
 struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now);
 
-/* Whether a thread that has kept running may be taken to be where it was, which is cheaper to ask.
- */
+/* Whether a thread that has kept running is still where it was. Cheaper than locating it. */
 bool python_lines_still_hold(const struct python_lines *lines, int64_t now);
 
 /* Notes that the thread has been at `position` since `time_ns` or longer. */
