@@ -78,14 +78,12 @@ class Case:
     rounds_a_repeat: int = 1  # the extra rounds leave out nsys, which is slow
 
     def run_round(self, bench: Bench, runs: Sequence[Run]) -> None:
-        with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
-            folders = [(run, Path(tempfile.mkdtemp(dir=private))) for run in runs]
-            if self.measure:
-                for run, folder in folders:
-                    self.measure(bench, self, run, folder)
-            else:
-                measure_in_turns(bench, self, folders)
+        if not self.measure:
+            measure_in_turns(bench, self, runs)
+            return
         for run in runs:
+            with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as folder:
+                self.measure(bench, self, run, Path(folder))
             run.save()
 
 
@@ -117,16 +115,20 @@ def measure_steps(bench: Bench, case: Case, run: Run, folder: Path) -> None:
     take_outcome(run, execute(command, bench.machine.environment(case.program, folder)), folder)
 
 
-def measure_in_turns(bench: Bench, case: Case, folders: Sequence[tuple[Run, Path]]) -> None:
+def measure_in_turns(bench: Bench, case: Case, runs: Sequence[Run]) -> None:
     assert case.program
     command = [*bench.machine.command(case.program), "--paced", "--steps", str(PACED_STEPS + 1)]
-    commands = [
-        (bench.wrap(run.tool, command, folder), bench.machine.environment(case.program, folder))
-        for run, folder in folders
-    ]
-    for (run, folder), outcome in zip(folders, run_in_turns(commands, PACED_STEPS), strict=True):
-        take_outcome(run, outcome, folder)
-        del run.steps_ms[PACED_STEPS:]
+    with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
+        folders = [Path(tempfile.mkdtemp(dir=private)) for _ in runs]
+        commands = [
+            (bench.wrap(run.tool, command, folder), bench.machine.environment(case.program, folder))
+            for run, folder in zip(runs, folders, strict=True)
+        ]
+        outcomes = run_in_turns(commands, PACED_STEPS)
+        for run, outcome, folder in zip(runs, outcomes, folders, strict=True):
+            take_outcome(run, outcome, folder)
+            del run.steps_ms[PACED_STEPS:]
+            run.save()
 
 
 def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None:

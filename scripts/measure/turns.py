@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO
 
 from measure.programs import TIMEOUT_S, Outcome, kill_group
 
@@ -21,7 +22,8 @@ STEPS_A_TURN = 10
 class PacedProcess:
     """One that has ended early skips its turns, and shows it in its outcome."""
 
-    def __init__(self, command: Sequence[str | Path], env: dict[str, str], stderr: int) -> None:
+    def __init__(self, command: Sequence[str | Path], env: dict[str, str], stderr: IO[str]) -> None:
+        self.stderr = stderr
         self.start = time.perf_counter()
         self.lines: list[str] = []
         self.process = subprocess.Popen(
@@ -56,13 +58,13 @@ class PacedProcess:
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.close()
 
-    def outcome(self, stderr: str | Path) -> Outcome:
+    def outcome(self) -> Outcome:
         assert self.process.stdout
         self.lines.extend(self.process.stdout)
         status = self.process.wait()
         wall_ms = (time.perf_counter() - self.start) * 1e3
-        errors = Path(stderr).read_text(errors="replace")
-        return Outcome(status, "".join(self.lines), errors, wall_ms, 0)
+        self.stderr.seek(0)
+        return Outcome(status, "".join(self.lines), self.stderr.read(), wall_ms, 0)
 
     def close(self) -> None:
         assert self.process.stdout
@@ -80,11 +82,11 @@ def run_in_turns(
     """Takes commands with their environments. Each must have more than `steps` steps, so that none
     is busy ending during another's last turn."""
     with contextlib.ExitStack() as stack:
-        logs = [stack.enter_context(tempfile.NamedTemporaryFile()) for _ in commands]
-        processes = [
-            stack.enter_context(contextlib.closing(PacedProcess(command, env, log.fileno())))
-            for (command, env), log in zip(commands, logs, strict=True)
-        ]
+        processes = []
+        for command, env in commands:
+            stderr = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+            processes.append(PacedProcess(command, env, stderr))
+            stack.callback(processes[-1].close)
         for process in processes:
             process.read_through("ready")
         for first in range(0, steps, STEPS_A_TURN):
@@ -92,4 +94,4 @@ def run_in_turns(
                 process.run_steps(range(first, min(first + STEPS_A_TURN, steps)))
         for process in processes:
             process.let_end()
-        return [process.outcome(log.name) for process, log in zip(processes, logs, strict=True)]
+        return [process.outcome() for process in processes]
