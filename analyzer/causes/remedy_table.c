@@ -46,13 +46,15 @@ static const struct span *span_around(const struct segment *segment, enum span_k
     return NULL;
 }
 
-static bool in_missed_compile(const struct segment *segment, const char *compiler)
+/* The compile that the segment is part of, unless that hit its cache; or NULL. */
+static const struct span *missed_compile(const struct segment *segment, const char *compiler)
 {
     if (segment->part != CAUSE_JIT && segment->cause != CAUSE_JIT)
-        return false;
+        return NULL;
 
     const struct span *compile = span_around(segment, SPAN_COMPILE, compiler);
-    return compile && !is(compile->outcome, "hit") && segment->part != CAUSE_IMPORT;
+    return compile && !is(compile->outcome, "hit") && segment->part != CAUSE_IMPORT ? compile
+                                                                                    : NULL;
 }
 
 static bool driver_cache_is_on(const struct explanation *explanation)
@@ -98,7 +100,7 @@ static double inductor_compiles(const struct explanation *explanation,
 static double triton_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return in_missed_compile(segment, "triton") &&
+    return missed_compile(segment, "triton") &&
            !span_around(segment, SPAN_COMPILE, "torch.compile");
 }
 
@@ -112,15 +114,16 @@ static bool only_compiles(const struct segment *segment)
 /* Tracing and lowering, which have no outcome, make the cache's key and so are never saved. */
 static double xla_compiles(const struct explanation *explanation, const struct segment *segment)
 {
+    const struct span *compile = missed_compile(segment, "xla");
+
     (void)explanation;
-    return in_missed_compile(segment, "xla") && only_compiles(segment) &&
-           is(span_around(segment, SPAN_COMPILE, "xla")->outcome, "miss");
+    return compile && is(compile->outcome, "miss") && only_compiles(segment);
 }
 
 static double cupy_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return in_missed_compile(segment, "cupy") && only_compiles(segment);
+    return missed_compile(segment, "cupy") && only_compiles(segment);
 }
 
 /* Whether no earlier search was for the same operation, such as "conv forward". */

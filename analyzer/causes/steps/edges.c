@@ -101,8 +101,9 @@ void landmarks_free(struct landmarks *landmarks)
 
 size_t landmarks_count_waits(const struct landmarks *landmarks, struct interval window)
 {
-    size_t first = vec_first_from(&landmarks->waits, window.start_ns + 1),
-           end = vec_first_from(&landmarks->waits, window.end_ns + 1);
+    struct interval after = wait_window(window);
+    size_t first = vec_first_from(&landmarks->waits, after.start_ns),
+           end = vec_first_from(&landmarks->waits, after.end_ns);
 
     return end > first ? end - first : 0;
 }

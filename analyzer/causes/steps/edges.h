@@ -24,7 +24,12 @@ struct landmarks {
 void landmarks_init(struct landmarks *landmarks, const struct scene *scene);
 void landmarks_free(struct landmarks *landmarks);
 
-/* Those that end after the window's start, up to and with its end. */
+/* A window's waits are those that end after its start, up to and with its end. */
+static inline struct interval wait_window(struct interval window)
+{
+    return (struct interval){window.start_ns + 1, window.end_ns + 1};
+}
+
 size_t landmarks_count_waits(const struct landmarks *landmarks, struct interval window);
 
 /* What an operation that is no kernel says of a step's edge, if nobody waits for it. */

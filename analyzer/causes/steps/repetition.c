@@ -46,7 +46,7 @@ static struct interval gap_before(const struct run *run, size_t token)
 static struct token token_after(const struct run *run, struct interval gap, enum cue cue)
 {
     const struct process *process = run->landmarks.scene->process;
-    struct interval after = {gap.start_ns + 1, gap.end_ns + 1};
+    struct interval after = wait_window(gap);
     struct token token = {.cue = cue,
                           .after_silence =
                               process_detail(process, gap.start_ns, gap.end_ns) != DETAIL_FULL};

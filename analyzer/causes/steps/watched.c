@@ -82,7 +82,7 @@ static int64_t split_by_launch_count(const struct pace *pace, struct interval wi
 /* Adds the whole steps in a stretch without launch records. Returns where the last one ended. */
 static int64_t split_silence(const struct pace *pace, struct interval window)
 {
-    struct interval after = {window.start_ns + 1, window.end_ns + 1};
+    struct interval after = wait_window(window);
     int64_t edge = window.start_ns, waits = 0;
 
     if (!pace->waits)
@@ -101,7 +101,7 @@ static int64_t split_silence(const struct pace *pace, struct interval window)
 
 static int64_t recorded_waits_within(const struct pace *pace, struct interval step)
 {
-    struct interval after = {step.start_ns + 1, step.end_ns + 1};
+    struct interval after = wait_window(step);
     int64_t count = 0;
 
     vec_for_starting (wait, &pace->landmarks->waits, &after)
