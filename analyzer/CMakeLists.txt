@@ -1,4 +1,8 @@
 find_package(SQLite3 REQUIRED)
+# Older versions of CMake know it only by a name that newer ones warn about.
+if(NOT TARGET SQLite3::SQLite3)
+  add_library(SQLite3::SQLite3 ALIAS SQLite::SQLite3)
+endif()
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_path(YAJL_INCLUDE_DIR yajl/yajl_parse.h REQUIRED)
@@ -14,7 +18,7 @@ list(APPEND sources ${PROJECT_SOURCE_DIR}/tracer/cuda/cupti_search.c)
 add_library(analyzer STATIC ${sources})
 target_include_directories(analyzer PUBLIC . ${PROJECT_SOURCE_DIR})
 target_include_directories(analyzer SYSTEM PUBLIC ${YAJL_INCLUDE_DIR})
-target_link_libraries(analyzer PUBLIC SQLite::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads
+target_link_libraries(analyzer PUBLIC SQLite3::SQLite3 ZLIB::ZLIB ${YAJL_LIBRARY} Threads::Threads
                       ${CMAKE_DL_LIBS} m)
 
 # Both hold GCC's demangler, but only libiberty's can be told to take names over 1,024 bytes.

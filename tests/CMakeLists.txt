@@ -1,4 +1,8 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+add_library(cmocka UNKNOWN IMPORTED)
+set_target_properties(cmocka PROPERTIES IMPORTED_LOCATION ${CMOCKA_LIBRARY}
+                                        INTERFACE_INCLUDE_DIRECTORIES ${CMOCKA_INCLUDE_DIR})
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # A cmocka program for each tests/unit/*_test.c, linked with the analyzer and tests/support/*.c.
@@ -7,7 +11,7 @@ file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
 add_library(test_support INTERFACE)
 target_sources(test_support INTERFACE ${support_sources})
 target_include_directories(test_support INTERFACE .)
-target_link_libraries(test_support INTERFACE analyzer ${CMOCKA_LIBRARY})
+target_link_libraries(test_support INTERFACE analyzer cmocka)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})

@@ -26,7 +26,7 @@ set(host ${PROJECT_SOURCE_DIR}/tracer/host)
 add_executable(host_parts_test parts_test.c ${host}/eh_frame.c ${host}/peek.c ${host}/restart.c
                                ${host}/tiling.c ${PROJECT_SOURCE_DIR}/tracer/core/system.c)
 target_include_directories(host_parts_test PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tracer)
-target_link_libraries(host_parts_test PRIVATE ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS} pthread)
+target_link_libraries(host_parts_test PRIVATE cmocka ${CMAKE_DL_LIBS} pthread)
 set_target_properties(host_parts_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME host.parts_test COMMAND host_parts_test)
 set_tests_properties(host.parts_test PROPERTIES LABELS host)

@@ -12,7 +12,7 @@ add_executable(policy_test policy_test.c ${PROJECT_SOURCE_DIR}/tracer/cuda/polic
 add_executable(cupti_search_test cupti_search_test.c ${PROJECT_SOURCE_DIR}/tracer/cuda/cupti_search.c)
 foreach(name policy_test cupti_search_test)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tracer)
-  target_link_libraries(${name} PRIVATE ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS})
+  target_link_libraries(${name} PRIVATE cmocka ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME tracer.${name} COMMAND ${name})
   set_tests_properties(tracer.${name} PROPERTIES LABELS tracer)
