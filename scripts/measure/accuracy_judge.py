@@ -115,6 +115,10 @@ class RowJudge:
         self.results = results
         self.report_of = report_of  # raises ValueError if there is no report
         self.verdict = Verdict(row.name, row.cause)
+        # Another row may have run one of the programs for longer, while the host had another speed.
+        self.rounds = set.intersection(
+            *({run.round for run in results.of(program.name, tool)} for program, tool in row.runs())
+        )
 
     def judge(self) -> Verdict:
         if self.check_runs() and self.check_steps():
@@ -125,7 +129,8 @@ class RowJudge:
         return self.verdict
 
     def runs(self, program: Program, tool: str) -> list[Run]:
-        return [run for run in self.results.of(program.name, tool) if not run.failure]
+        runs = self.results.of(program.name, tool)
+        return [run for run in runs if run.round in self.rounds and not run.failure]
 
     def reports(self, program: Program) -> list[Report]:
         return [self.report_of(run) for run in self.runs(program, COLDSPOT)]
@@ -274,7 +279,7 @@ class RowJudge:
 
     def saved_by_round(self, changed: Program, time_of: Callable[[Run], float]) -> list[float]:
         before, after = (
-            {(run.folder, run.repeat): time_of(run) for run in self.runs(program, UNTRACED)}
+            {run.round: time_of(run) for run in self.runs(program, UNTRACED)}
             for program in (self.row.program, changed)
         )
         return [before[key] - after[key] for key in before if key in after]

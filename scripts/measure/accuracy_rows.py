@@ -179,6 +179,7 @@ EXAMPLE_ROWS = [
         cause="lazy_loading",
         top=True,
         fixed=RAND.setting(CUDA_MODULE_LOADING="EAGER"),
+        small_saving=True,
         present=("driver_init", "context_init", "lazy_loading", "allocation"),
     ),
     cudnn_search_row("torch-backward", BACKWARD, advice="memory_peak"),

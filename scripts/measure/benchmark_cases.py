@@ -80,11 +80,18 @@ class Case:
     def run_round(self, bench: Bench, runs: Sequence[Run]) -> None:
         if not self.measure:
             measure_in_turns(bench, self, runs)
+            self.settle_after(bench, runs)
             return
         for run in runs:
             with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as folder:
                 self.measure(bench, self, run, Path(folder))
             run.save()
+            self.settle_after(bench, [run])
+
+    def settle_after(self, bench: Bench, runs: Sequence[Run]) -> None:
+        """The first program after nsys starts CUDA about 100 ms slower, so it goes unmeasured."""
+        if any(run.tool == NSYS for run in runs):
+            bench.machine.warm_up(SHORT_LAUNCH)
 
 
 def count_rows(trace: Path, table: str) -> int:
@@ -170,6 +177,7 @@ def warm_program(*words: str) -> Program:
     return Program(words, filled=tuple(CACHE_VARIABLES), alone=True)
 
 
+SHORT_LAUNCH = warm_program("launch")
 RESNET = Case(
     "resnet",
     (UNTRACED, COLDSPOT, WATCH, FULL, STOPPED, NSYS, TORCH),
@@ -183,7 +191,11 @@ LAUNCH = Case(
     warm_program("launch"),
 )
 START = Case(
-    "start", (UNTRACED, COLDSPOT, NSYS), measure_steps, warm_program("launch"), rounds_a_repeat=4
+    "start",
+    (UNTRACED, COLDSPOT, BARE, NSYS),
+    measure_steps,
+    SHORT_LAUNCH,
+    rounds_a_repeat=8,
 )
 SUMMARY = Case(
     "summary",

@@ -9,7 +9,7 @@ from statistics import fmean
 from measure import benchmark_cases as cases
 from measure.benchmark_cases import BARE, FULL, NSYS, STOPPED, TORCH, WATCH, Case
 from measure.intervals import Estimate, mean_estimate, ratio_estimate
-from measure.results import COLDSPOT, UNTRACED, Results, Run
+from measure.results import COLDSPOT, UNTRACED, Results, Round, Run
 from measure.turns import STEPS_A_TURN
 
 RATIO = "x"
@@ -65,9 +65,9 @@ class Measure:
             return ratio_estimate([value / baseline for value, baseline in pairs])
         return mean_estimate([value - baseline for value, baseline in pairs])
 
-    def values_by_round(self, results: Results, tool: str) -> dict[tuple[str, int], float]:
+    def values_by_round(self, results: Results, tool: str) -> dict[Round, float]:
         runs = results.of(self.case.name, tool)
-        return {(run.folder, run.repeat): self.value(run) for run in runs if not run.failure}
+        return {run.round: self.value(run) for run in runs if not run.failure}
 
     def describe(self, estimate: Estimate) -> str:
         digits = 2 if self.unit == RATIO else 1
@@ -97,7 +97,9 @@ MEASURES = [
         "First step, ResNet-18", cases.RESNET, first_step, 1.05, others=PROFILERS, allowance_ms=10
     ),
     Measure("First step, `launch`", cases.START, first_step, 1.05, others=(NSYS,), allowance_ms=10),
-    Measure("Added to CUDA initialisation", cases.START, figure("init"), 30, "ms", others=(NSYS,)),
+    Measure(
+        "Added to CUDA initialisation", cases.START, figure("init"), 30, "ms", others=(BARE, NSYS)
+    ),
     Measure("Added to a process without CUDA or Python", cases.PROCESS, figure("process"), 2, "ms"),
     Measure(
         "500,000 launches at `full`, start to report, against nsys",

@@ -13,6 +13,8 @@ from measure.programs import Outcome
 UNTRACED = "untraced"
 COLDSPOT = "coldspot"
 
+Round = tuple[str, int]  # a results folder and a repeat in it
+
 PRINTED_FIGURE = re.compile(r"^([\w -]+): (\d+(?:\.\d+)?) (?:ms|MB)$", re.MULTILINE)
 
 
@@ -33,6 +35,10 @@ class Run:
     @property
     def stem(self) -> str:
         return f"{self.program}.{self.tool}.{self.repeat}"
+
+    @property
+    def round(self) -> Round:
+        return self.folder, self.repeat
 
     @property
     def trace(self) -> Path:

@@ -78,6 +78,14 @@ class Accuracy(unittest.TestCase):
         self.runs[0].steps_ms[0] = 9000
         self.assertEqual(self.problems(report(autotuning=1000)), [])
 
+    def test_rounds_that_only_the_fixed_program_ran_do_not_count(self):
+        self.runs += [
+            Run(FIXED.name, tool, repeat, "a GPU", steps_ms=[500, 10, 10])
+            for tool in (UNTRACED, COLDSPOT)
+            for repeat in range(3, 9)
+        ]
+        self.assertEqual(self.problems(report(autotuning=1000)), [])
+
     def test_5_percent_may_be_unexplained(self):
         self.assertEqual(self.problems(report(autotuning=951, unexplained=49)), [])
         problems = self.problems(report(autotuning=949, unexplained=51))

@@ -27,7 +27,10 @@ STAND_INS = {
 
 PACED_STAND_INS = {
     **STAND_INS,
+    # The first program after nsys is slow.
+    "nsys": 'shift 5; "$@"; touch "${0%/*}/after-nsys"',
     "coldspot-workload": """
+        ! rm "${0%/*}/after-nsys" 2> /dev/null || STEP_MS=100
         case "$*" in *--paced*) echo ready;; *) echo "init: ${STEP_MS:-4} ms"; set 2;; esac
         for last; do :; done
         for step in $(seq 0 $((last - 1))); do read -r _; echo "step $step: ${STEP_MS:-4} ms"; done
@@ -74,7 +77,7 @@ class Benchmarking(StandInCase):
             "| Steady step, `launch` | 1.03x | 2 | 1.25x (1.25 to 1.25) | bare-cupti-stopped 1.00x",
             table,
         )
-        self.assertIn("| Added to CUDA initialisation | 30 ms | 8 | 1.0 ms (1.0 to 1.0) |", table)
+        self.assertIn("| Added to CUDA initialisation | 30 ms | 16 | 1.0 ms (1.0 to 1.0) |", table)
 
     def test_a_tracer_that_records_nothing_is_not_called_cheap(self):
         table = self.benchmark("--only launch --repeats 1", RECORD_NOTHING=1)
