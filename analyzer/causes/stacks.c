@@ -132,17 +132,35 @@ void stacks_claim(const struct process *process, const struct thread *thread, st
     intern_free(&stacks);
 }
 
-/* Up to its template or function arguments. */
-static int function_name_length(const char *symbol)
+/* Leaves out the return type that a template has, and all arguments. */
+static void shorten_symbol(const char *symbol, char *name, size_t size)
 {
-    static const char anonymous[] = "(anonymous namespace)";
-    size_t length = strcspn(symbol, "(<");
+    static const char anonymous[] = "(anonymous namespace)::";
+    size_t length = 0;
+    int depth = 0;
 
-    while (text_starts_with(symbol + length, anonymous)) {
-        length += strlen(anonymous);
-        length += strcspn(symbol + length, "(<");
+    for (const char *at = symbol; *at && length + 1 < size; at++) {
+        if (depth) {
+            depth += (*at == '<') - (*at == '>');
+        } else if (text_starts_with(at, anonymous)) {
+            at += strlen(anonymous) - 1;
+        } else if (text_starts_with(at, "operator")) {
+            int kept = text_starts_with(at, "operator()") ? 10 : (int)strcspn(at, "(");
+            snprintf(name + length, size - length, "%.*s", kept, at);
+            return;
+        } else if (*at == '(') {
+            break;
+        } else if (*at == '<') {
+            depth = 1;
+        } else if (*at == ' ') {
+            length = 0;
+        } else {
+            name[length++] = *at;
+        }
     }
-    return (int)(length ? length : strlen(symbol));
+    name[length] = '\0';
+    if (!length)
+        snprintf(name, size, "%s", symbol);
 }
 
 static void tally_sample(const struct sample *sample, int64_t ns, struct intern *names,
@@ -156,7 +174,7 @@ static void tally_sample(const struct sample *sample, int64_t ns, struct intern 
     else if (sample->state != STATE_RUNNING || !frame)
         return;
     else if (*frame->symbol && !text_starts_with(frame->symbol, "_Z")) /* not left mangled */
-        snprintf(name, sizeof(name), "%.*s", function_name_length(frame->symbol), frame->symbol);
+        shorten_symbol(frame->symbol, name, sizeof(name));
     else
         snprintf(name, sizeof(name), "%s", *frame->library ? frame->library : "generated code");
     tally_add(tally, intern_key(names, intern_add(names, name, strlen(name), NULL)), ns);

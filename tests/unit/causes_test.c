@@ -422,6 +422,38 @@ static void a_small_unexplained_time_still_has_evidence(void **state)
     run_free(&run);
 }
 
+static const char *busy_symbol;
+
+static void busy_in_a_function(struct run *run)
+{
+    writer_add_sample(run->writer, run->thread, run->now_ns, run->now_ns + 50 * MS, STATE_RUNNING,
+                      writer_frame(run->writer, 0, "libmine.so", busy_symbol));
+    run->now_ns += 50 * MS;
+}
+
+static void a_function_is_named_without_its_types(void **state)
+{
+    static const char *const cases[][2] = {
+        {"fill", "seen: fill "},
+        {"void std::vector<int, pool<int> >::grow<long>(long)", "seen: std::vector::grow "},
+        {"std::pair<int, int> at::(anonymous namespace)::norm<float>(float)", "seen: at::norm "},
+        {"operator new(unsigned long)", "seen: operator new "},
+        {"at::Fill<int>::operator()(int) const", "seen: at::Fill::operator() "},
+        {"at::operator<(at::Key, at::Key)", "seen: at::operator< "},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < sizeof(cases) / sizeof(*cases); i++) {
+        struct run run;
+
+        busy_symbol = cases[i][0];
+        const struct explanation *explanation = loop_with(&run, busy_in_a_function, 3);
+        assert_memory_equal(explanation->findings.items[0].evidence, cases[i][1],
+                            strlen(cases[i][1]));
+        run_free(&run);
+    }
+}
+
 /* A server: before each request it waits for up to 90 ms, and once for 5 s. */
 static const struct explanation *serve(struct run *run, enum thread_state idle, bool awaits_gpu)
 {
@@ -581,6 +613,7 @@ int main(void)
         cmocka_unit_test(a_handle_made_in_every_step_has_a_remedy),
         cmocka_unit_test(shutting_down_is_not_setting_up),
         cmocka_unit_test(a_small_unexplained_time_still_has_evidence),
+        cmocka_unit_test(a_function_is_named_without_its_types),
         cmocka_unit_test(waiting_for_requests_hides_no_cold_start),
         cmocka_unit_test(a_lock_at_watch_is_no_stall_if_it_may_be_the_gpus),
         cmocka_unit_test(a_long_step_does_not_hide_its_cold_start),
