@@ -1,4 +1,4 @@
-/* The least that tracing kernels can cost: a CUPTI client that throws its records away.
+/* A CUPTI client that traces kernels and throws the records away.
  * scripts/benchmark names it in CUDA_INJECTION64_PATH, to tell CUPTI's cost from the tracer's.
  * With BARE_CUPTI_STOP set it stops a second after the first launch: the least that `auto` can
  * cost. */
