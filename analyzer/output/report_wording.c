@@ -78,6 +78,9 @@ char *report_steady_sentence(const struct explanation *explanation)
 
     if (!steady->step_count || steady->bound == BOUND_UNKNOWN)
         return NULL;
+    if (is_gpu_shared(steady))
+        return xasprintf("Steady steps are %s, and this process gets %.0f%% of the GPU's time.",
+                         verdicts[steady->bound], 100 * steady->gpu_busy);
     return xasprintf("Steady steps are %s: the GPU is busy %.0f%% of the time.",
                      verdicts[steady->bound], 100 * steady->gpu_busy);
 }

@@ -196,6 +196,10 @@ class Frameworks(Recorded):
             (report["steady"]["bound"], [*self.advice(report)]), ("gpu", ["gpu_shared"])
         )
 
+    def test_a_shared_gpu_is_not_called_idle(self):
+        text = self.coldspot("report", RECORDED / "triton_shared_gpu.db.gz").stdout
+        self.assertIn("GPU-bound, and this process gets 1% of the GPU's time", text)
+
     def test_attention_for_a_new_length(self):
         report = self.explain("attention", 8, slow=4, cause="library_setup")
         spike = self.finding(report, "library_setup", 4)
