@@ -141,8 +141,7 @@ static void append_between(struct segments *result, const struct segments *more,
     struct intervals pieces = {0};
 
     vec_for_overlapping (segment, more, &gap) {
-        struct interval shared = {max64(segment->start_ns, gap.start_ns),
-                                  min64(segment->end_ns, gap.end_ns)};
+        struct interval shared = INTERSECTION(segment, &gap);
         pieces.count = 0;
         intervals_subtract(shared, except ? except : &nothing, &pieces);
         vec_for_each (piece, &pieces)

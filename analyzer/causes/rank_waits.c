@@ -121,8 +121,7 @@ static void read_step(struct waiter *waiter, const struct step *step)
     const struct explanation *run = waiter->rank->run;
 
     vec_for_overlapping (segment, &run->segments, step) {
-        struct interval within = {max64(segment->start_ns, step->start_ns),
-                                  min64(segment->end_ns, step->end_ns)};
+        struct interval within = INTERSECTION(segment, step);
 
         if (segment->cause == CAUSE_LIBRARY_SETUP && names_communication(segment->label))
             add_overlap(&waiter->inside, within, within);
@@ -268,10 +267,7 @@ static void charge_wait(struct waiter *waiter, const struct waiter *awaited, str
                 (struct interval){there.start_ns, min64(there.end_ns, run->startup.start_ns)},
                 CAUSE_IMPORT, CAUSE_IMPORT);
     vec_for_overlapping (segment, &run->segments, &there) {
-        add_charges(waiter, awaited,
-                    (struct interval){max64(segment->start_ns, there.start_ns),
-                                      min64(segment->end_ns, there.end_ns)},
-                    segment->cause, segment->part);
+        add_charges(waiter, awaited, INTERSECTION(segment, &there), segment->cause, segment->part);
     }
 }
 

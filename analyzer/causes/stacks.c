@@ -98,8 +98,7 @@ static void claim_long_gaps(const struct thread *thread, struct claim claim, str
     for (size_t i = vec_first_reaching(calls, claim.start_ns); i <= calls->count; i++) {
         struct interval gap = {i ? calls->items[i - 1].end_ns : -TIMELINE_LIMIT,
                                i < calls->count ? calls->items[i].start_ns : 2 * TIMELINE_LIMIT};
-        struct interval shared = {max64(gap.start_ns, claim.start_ns),
-                                  min64(gap.end_ns, claim.end_ns)};
+        struct interval shared = INTERSECTION(&gap, &claim);
         if (gap.start_ns >= claim.end_ns)
             break;
         if (DURATION(&gap) >= SHORTEST_SETUP)

@@ -39,8 +39,7 @@ static bool may_await_gpu(const struct scene *scene, enum thread_state state)
             continue;
         seen = true;
         vec_for_overlapping (sample, &explanation->driver->samples, step) {
-            struct interval wait = {max64(sample->start_ns, step->start_ns),
-                                    min64(sample->end_ns, step->end_ns)};
+            struct interval wait = INTERSECTION(sample, step);
             if (sample->state != state)
                 continue;
             waited_ns += DURATION(&wait);

@@ -30,6 +30,9 @@ static inline int64_t max64(int64_t a, int64_t b)
 /* These take pointers to anything with a start_ns and an end_ns. */
 #define DURATION(a) ((a)->end_ns - (a)->start_ns)
 #define INTERVAL_OF(a) ((struct interval){(a)->start_ns, (a)->end_ns})
+/* It has no positive duration if they do not overlap. */
+#define INTERSECTION(a, b) \
+    ((struct interval){max64((a)->start_ns, (b)->start_ns), min64((a)->end_ns, (b)->end_ns)})
 #define OVERLAP(a, b) \
     max64(0, min64((a)->end_ns, (b)->end_ns) - max64((a)->start_ns, (b)->start_ns))
 #define ENCLOSES(a, b) ((a)->start_ns <= (b)->start_ns && (b)->end_ns <= (a)->end_ns)

@@ -152,8 +152,7 @@ static struct pace learn_pace(const struct landmarks *landmarks, const int64_t *
 static bool goes_on_unrecorded(const struct pace *pace, struct interval rest)
 {
     vec_for_overlapping (stretch, &pace->landmarks->scene->process->stretches, &rest) {
-        struct interval shared = {max64(stretch->start_ns, rest.start_ns),
-                                  min64(stretch->end_ns, rest.end_ns)};
+        struct interval shared = INTERSECTION(stretch, &rest);
         if (stretch->level != DETAIL_FULL &&
             (!pace->waits || landmarks_count_waits(pace->landmarks, shared)))
             return true;
