@@ -234,6 +234,10 @@ class Frameworks(Recorded):
         self.assertEqual(largest(report["findings"][0]["parts"]), "jit")
         self.assertEqual([search["candidates"] for search in report["searches"]], [6])
 
+    def test_a_compile_is_its_steps_although_the_launch_is_seen_on_the_next_line(self):
+        step = self.explain("triton_one_config", 6, cause="jit")["steps"][0]
+        self.assertAlmostEqual(step["wall_ns"], 1822 * MS, delta=MS)  # the program's own timer
+
     def test_launches_that_queue_in_a_search_are_not_the_programs_doing(self):
         report = self.explain("triton_shared_gpu", 6, cause="autotuning")
         self.assertNotIn("command_buffer_full", self.advice(report))

@@ -1,5 +1,6 @@
 /* Seeded random traces: causes sum exactly to wall time, in any order and nesting of records. */
 #include "output/report.h"
+#include "support/random.h"
 #include "support/scripted_run.h"
 
 #include <string.h>
@@ -32,12 +33,6 @@ static const char *const span_names[] = {"cudnn", "triton",    "torch.compile",
 static const char *const libraries[] = {"libnvrtc.so.13", "ld-linux-x86-64.so.2", "libcudnn.so.9",
                                         "libc.so.6", "python"};
 static const char *const kernels[] = {"a", "b", "c", "DelayKernel"};
-
-static int64_t draw(uint64_t *state, int64_t below)
-{
-    *state = hash_combine(*state + 1, 0x1234567);
-    return (int64_t)(hash_combine(*state, 1) % (uint64_t)below);
-}
 
 #define DRAW_FROM(state, array) ((array)[draw(state, ARRAY_LENGTH(array))])
 

@@ -2,11 +2,13 @@
  * Finding steps. Scripts are in run_letters()'s form, with '|' at each true edge of a step. A '/'
  * makes what comes before the next '|' no step, and brackets hold what is traced at `watch`.
  */
+#include "support/random.h"
 #include "support/scripted_run.h"
 
 #include <string.h>
 
 #define NO_STEP (-1)
+#define SEEDS 500
 
 typedef VEC(int64_t) times;
 
@@ -170,6 +172,66 @@ static void a_new_shape_changes_the_kernels(void **state)
     check("x.|^aabcdzzzzo,|^aabcdo,|^aabcdo,|^AAbcdo,|^AAbcdo,|");
     check("xy.|aabcabcd.|aabcabcd.|aabcabcd.|AAbcAbcd.|AAbcAbcd.|");
     check("|abcd.|aBCd.|abcd.|aBCd.|abcd.|aBCd.|");
+}
+
+/* A model whose layers each run the winner of a search, which the shape decides. */
+static char *write_tuned_model(char *script, uint64_t model, uint64_t shape)
+{
+    static const char *const winners[] = {"A",  "B",  "C",  "D",   "E",   "F",    "G",  "H",
+                                          "tI", "tJ", "tK", "tLu", "tMu", "vwNx", "Oy", "Py"};
+    int64_t layers = 8 + draw(&model, 40), head = draw(&model, 2);
+
+    script = stpcpy(script, draw(&model, 2) ? "i" : "");
+    for (int64_t layer = 0; layer < layers; layer++) {
+        script = stpcpy(script, winners[draw(&shape, ARRAY_LENGTH(winners))]);
+        script = stpcpy(script, draw(&model, 4) ? "nr" : "nrc");
+    }
+    return stpcpy(script, head ? "z" : "");
+}
+
+static void check_tuned_shapes(const char *set_up, const char *opening, const char *closing,
+                               int64_t fewest_steps_a_shape)
+{
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        uint64_t random = hash_combine(seed, 1), model = hash_combine(seed, 2);
+        char script[10000], *end = stpcpy(script, set_up);
+        int count = 0;
+        for (int64_t shapes = 2 + draw(&random, 4); shapes > 0; shapes--) {
+            for (int64_t steps = fewest_steps_a_shape + draw(&random, 4); steps > 0; steps--) {
+                end = stpcpy(end, opening);
+                end = write_tuned_model(end, model, hash_combine(model, (uint64_t)shapes));
+                end = stpcpy(end, closing);
+                count++;
+            }
+        }
+        if (count >= 3)
+            check(script);
+    }
+}
+
+static void a_search_for_each_shape_picks_any_kernels(void **state)
+{
+    (void)state;
+    check_tuned_shapes("|", "", ".|", 1);
+    check_tuned_shapes("qs.|", "", ".|", 1);
+    check_tuned_shapes("^^^|", "^", ",|", 1);
+    check_tuned_shapes("qs|", "", ".|", 2);
+    check_tuned_shapes("|", "", ",|", 2);
+}
+
+static void other_kernels_between_cues_need_not_be_another_shape(void **state)
+{
+    (void)state;
+    check("|aabbaabb.aabbcaacc.|aabbaabb.aabbcaacc.|aabbaabb.aabbcaacc.|aabbaabb.aabbcaacc.|");
+    check("|abcde|abcde|abcdex,|abcde|abcde|abcdey,|abcde|abcde|abcdez,|abcde|abcde|");
+}
+
+static void a_shape_may_change_while_watching(void **state)
+{
+    (void)state;
+    check("|AnrBnrCnr.|AnrBnrCnr.|AnrBnrCnr.|AnrBnrCnr.|Anr(BnrCnr.|AnrBnrCnr.|AnrBnrCnr.|"
+          "Dn)rAnrAnr.|DnrAnrAnr.|DnrAnrAnr.|DnrAnrAnr.|Dnr(AnrAnr.|DnrAnrAnr.|DnrAnrAnr.|"
+          "Bn)rBnrtEnr.|BnrBnrtEnr.|BnrBnrtEnr.|BnrBnrtEnr.|");
 }
 
 static void no_repetition_gives_no_steps(void **state)
@@ -341,6 +403,41 @@ static void set_up_is_not_a_step_for_being_seen_late(void **state)
     run_free(&run);
 }
 
+/* Line 5 prepares for a second. The first launch is then seen on line 6, as all later time is. */
+static int64_t start_up_if_line_holds(enum span_kind preparation, int64_t launch_delay_ns)
+{
+    struct run run;
+
+    run_begin(&run);
+    run_letters(&run, "u.");
+    int64_t line_ns = run.now_ns;
+    on_line(&run, 0, SPAN_PYTHON_LINE, "train.py:1");
+    run.now_ns += SECONDS;
+    on_line(&run, line_ns, preparation, "train.py:5");
+    run.now_ns += MILLISECONDS;
+    on_line(&run, line_ns, SPAN_PYTHON_LINE, "train.py:5");
+    run.now_ns += MILLISECONDS;
+    on_line(&run, run.now_ns - MILLISECONDS, SPAN_PYTHON_LINE, "train.py:5");
+
+    int64_t seen_ns = run.now_ns;
+    run.now_ns += launch_delay_ns;
+    run_letters(&run, "a.a.a.a.");
+    on_line(&run, seen_ns, SPAN_PYTHON_LINE, "train.py:6");
+
+    int64_t start_up_ns = run_explain(&run)->startup.end_ns;
+    run_free(&run);
+    return start_up_ns;
+}
+
+static void a_line_that_prepared_the_first_kernel_may_be_seen_to_end_early(void **state)
+{
+    (void)state;
+    assert_true(start_up_if_line_holds(SPAN_COMPILE, MILLISECONDS) < SECONDS / 2);
+    assert_true(start_up_if_line_holds(SPAN_LIBRARY_SETUP, MILLISECONDS) < SECONDS / 2);
+    assert_true(start_up_if_line_holds(SPAN_COMPILE, 20 * MILLISECONDS) > SECONDS);
+    assert_true(start_up_if_line_holds(SPAN_GC, MILLISECONDS) > SECONDS);
+}
+
 static size_t steps_if_last_line_is(const char *site)
 {
     struct run run;
@@ -382,6 +479,9 @@ int main(void)
         cmocka_unit_test(a_sync_in_mid_step),
         cmocka_unit_test(a_first_step_unlike_the_rest),
         cmocka_unit_test(a_new_shape_changes_the_kernels),
+        cmocka_unit_test(a_search_for_each_shape_picks_any_kernels),
+        cmocka_unit_test(other_kernels_between_cues_need_not_be_another_shape),
+        cmocka_unit_test(a_shape_may_change_while_watching),
         cmocka_unit_test(no_repetition_gives_no_steps),
         cmocka_unit_test(syncs_carry_the_count_through_watch),
         cmocka_unit_test(launch_counts_carry_it_without_syncs),
@@ -391,6 +491,7 @@ int main(void)
         cmocka_unit_test(a_wait_for_a_host_function_ends_a_step),
         cmocka_unit_test(an_unread_python_line_does_not_cut_off_the_compile),
         cmocka_unit_test(set_up_is_not_a_step_for_being_seen_late),
+        cmocka_unit_test(a_line_that_prepared_the_first_kernel_may_be_seen_to_end_early),
         cmocka_unit_test(the_layers_of_a_single_call_are_not_steps),
     };
 

@@ -38,13 +38,10 @@ static bool is_unbroken(const struct contest *contest, const struct rival *rival
            contest->silences_before[rival->at[i] + 1];
 }
 
-/* Another shape may change a step's kernels somewhat. */
 static bool is_regular(const struct contest *contest, const struct rival *rival, size_t i)
 {
-    size_t length = rival->at[i + 1] - rival->at[i];
-
-    return is_unbroken(contest, rival, i) && length * 4 >= rival->period * 3 &&
-           length * 3 <= rival->period * 4;
+    return is_unbroken(contest, rival, i) &&
+           are_as_long(rival->at[i + 1] - rival->at[i], rival->period);
 }
 
 static void count_cues(const struct contest *contest, const struct rival *rival, size_t i,
@@ -164,6 +161,19 @@ static int rival_compare(const void *a, const void *b)
     return COMPARE(left->at[0], right->at[0]);
 }
 
+/* A kernel that only some shapes run once marks the same loop as one that all do, but worse. */
+static const struct rival *best_of_same_loop(const struct contest *contest,
+                                             const struct rival *first)
+{
+    const struct rival *best = first;
+
+    vec_for_each (rival, &contest->rivals)
+        if (rival->cue == first->cue && are_as_long(rival->period, first->period) &&
+            rival->regular > best->regular && rival->score > best->score)
+            best = rival;
+    return best;
+}
+
 static const struct rival *choose(struct contest *contest)
 {
     int64_t best_score = 0;
@@ -181,7 +191,7 @@ static const struct rival *choose(struct contest *contest)
             best_score = max64(best_score, rival->score);
     vec_for_each (rival, &contest->rivals)
         if ((double)rival->score >= NEARLY_AS_GOOD * (double)best_score)
-            return rival;
+            return best_of_same_loop(contest, rival);
     return NULL;
 }
 

@@ -8,7 +8,7 @@
 #define ADJACENT_WAITS (200 * MICROSECONDS)
 #define WAKING_TIME (200 * MICROSECONDS)
 #define LARGEST_SCALAR 8
-/* Python's line is seen late by up to a poll, and by a time slice more on a busy host. */
+/* Python's line is seen to change up to a poll off, and by a time slice more on a busy host. */
 #define LINE_LAG (5 * MILLISECONDS)
 /* Libraries upload small tables of their own without waiting. */
 #define SMALLEST_BATCH (16 << 10)
@@ -217,17 +217,39 @@ static bool made_first_launch(const struct thread *thread, const struct span *li
            intervals_covered(&thread->in_calls, before.start_ns, before.end_ns);
 }
 
+/*
+ * A line that compiles or plans launches as its last act, so the next line may be seen to begin
+ * first. Later steps may be too brief to show it again. Returns NULL if there is no such line.
+ */
+static const struct span *line_that_prepared_launch(const struct thread *thread,
+                                                    struct interval before)
+{
+    const struct span *line = line_at(thread, before.end_ns - LINE_LAG);
+
+    vec_for_starting (span, &thread->spans, &before) {
+        if (span->kind != SPAN_COMPILE && span->kind != SPAN_LIBRARY_SETUP)
+            continue;
+        const struct span *caller = line_at(thread, span->start_ns + DURATION(span) / 2);
+        if (line && caller && caller->site == line->site)
+            return line;
+    }
+    return NULL;
+}
+
 /* Goes back from the first launch while Python is on its line, or on lines that later steps run. */
 static int64_t entry_into_loop(const struct landmarks *landmarks, struct interval before,
                                struct interval later)
 {
     const struct thread *driver = landmarks->scene->explanation->driver;
     const struct span *line = line_at(driver, before.end_ns);
+    const struct span *preparer = line_that_prepared_launch(driver, before);
     struct intern in_loop = {0};
     int64_t entry_ns = before.start_ns;
 
     if (line && made_first_launch(driver, line, before))
         intern_add(&in_loop, line->site, strlen(line->site), NULL);
+    if (preparer)
+        intern_add(&in_loop, preparer->site, strlen(preparer->site), NULL);
     vec_for_starting (span, &driver->spans, &later)
         if (span->kind == SPAN_PYTHON_LINE)
             intern_add(&in_loop, span->site, strlen(span->site), NULL);

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "causes/steps/anchor.h"
 #include "causes/steps/rounds.h"
+#include "causes/steps/shapes.h"
 #include "timeline/interval.h"
 
 /* Tokens compared on each side of a possible edge. */
@@ -158,12 +159,6 @@ static size_t first_edge(const struct cycle *cycle, size_t anchor)
     return edge;
 }
 
-static void add_edge(struct loop *loop, size_t edge)
-{
-    if (!loop->edges.count || edge > *vec_last(&loop->edges))
-        vec_push(&loop->edges, edge);
-}
-
 static bool edges_are_synced(const struct cycle *cycle)
 {
     return cycle_token(cycle, (int64_t)cycle->phase)->after_sync;
@@ -179,9 +174,9 @@ static void add_edges_to(const struct cycle *cycle, struct loop *loop, size_t ed
         if (sync_at(cycle->sequence, at) && syncs % cycle->syncs == 0 &&
             (at - *vec_last(&loop->edges)) * 4 >= cycle->period * 3 &&
             (edge - at) * 4 >= cycle->period * 3)
-            add_edge(loop, at);
+            loop_add_edge(loop, at);
     }
-    add_edge(loop, edge);
+    loop_add_edge(loop, edge);
 }
 
 static void add_edges_between(const struct cycle *cycle, struct loop *loop, size_t anchor,
@@ -197,11 +192,11 @@ static void add_edges_between(const struct cycle *cycle, struct loop *loop, size
     }
     if (first_silence) {
         if (anchor + cycle->phase < first_silence)
-            add_edge(loop, anchor + cycle->phase);
+            loop_add_edge(loop, anchor + cycle->phase);
         if (next > last_silence + opening)
-            add_edge(loop, next - opening);
+            loop_add_edge(loop, next - opening);
     } else if (next - anchor == cycle->period) {
-        add_edge(loop, anchor + cycle->phase);
+        loop_add_edge(loop, anchor + cycle->phase);
     } else {
         add_edges_to(cycle, loop,
                      best_edge(cycle, anchor + 1, next, next > opening ? next - opening : 0));
@@ -248,9 +243,9 @@ static void add_leading_edges(const struct cycle *cycle, struct loop *loop, size
             break;
         vec_push(&found, end);
     }
-    add_edge(loop, edge);
+    loop_add_edge(loop, edge);
     while (found.count)
-        add_edge(loop, found.items[--found.count]);
+        loop_add_edge(loop, found.items[--found.count]);
     vec_free(&found);
 }
 
@@ -261,11 +256,11 @@ static void add_trailing_edges(const struct cycle *cycle, struct loop *loop, siz
 
     if (length < cycle->phase && !sequence->end.after_silence) {
         size_t limit = anchor + 2 * cycle->period;
-        add_edge(loop, best_edge(cycle, anchor + 1,
-                                 limit < sequence->count ? limit : sequence->count, edge));
+        loop_add_edge(loop, best_edge(cycle, anchor + 1,
+                                      limit < sequence->count ? limit : sequence->count, edge));
     }
     for (; edge <= anchor + length; edge += cycle->period)
-        add_edge(loop, edge);
+        loop_add_edge(loop, edge);
 
     /* Last steps that lack the anchor, as after a change of shape. */
     size_t from = *vec_last(&loop->edges), syncs = 0;
@@ -276,7 +271,7 @@ static void add_trailing_edges(const struct cycle *cycle, struct loop *loop, siz
         if (sequence_likeness(sequence, from, at, cycle->anchor, cycle->anchor + cycle->period) <
             LIKENESS_WITHOUT_ANCHOR)
             break;
-        add_edge(loop, from = at);
+        loop_add_edge(loop, from = at);
         syncs = 0;
     }
 }
@@ -346,7 +341,7 @@ static void loop_from_syncs(const struct sequence *sequence, struct loop *loop)
         loop->cue = CUE_READBACK;
         loop->edges.count = 0;
         while (found.count)
-            add_edge(loop, found.items[--found.count]);
+            loop_add_edge(loop, found.items[--found.count]);
     }
     vec_free(&found);
 }
@@ -375,6 +370,8 @@ void loop_find(const struct sequence *sequence, struct loop *loop)
         loop_from_syncs(sequence, loop);
     if (anchor.cue < CUE_SYNC || !anchor.exact)
         rounds_find_steps(sequence, loop);
+    /* A value that is read back only now and then, for a log, groups steps that repeat exactly. */
+    shapes_follow_cues(sequence, anchor.exact && !anchor.cue ? CUE_INPUT : CUE_READBACK, loop);
     if (loop->edges.count < 3)
         loop->edges.count = 0;
     vec_free(&anchor.at);

@@ -5,13 +5,7 @@
 /* More than this many are one loop whose rounds vary. */
 #define MOST_LOOPS 32
 
-static size_t length_of(struct slice slice)
-{
-    return slice.to - slice.from;
-}
-
-/* A silence ends a round too. */
-static void find_rounds(const struct sequence *sequence, enum cue least, struct slices *rounds)
+void rounds_find(const struct sequence *sequence, enum cue least, struct slices *rounds)
 {
     size_t from = 0;
 
@@ -24,15 +18,10 @@ static void find_rounds(const struct sequence *sequence, enum cue least, struct 
     }
 }
 
-static bool is_broken(const struct sequence *sequence, struct slice round)
+bool round_is_broken(const struct sequence *sequence, struct slice round)
 {
     return sequence_at(sequence, round.from)->after_silence ||
            sequence_at(sequence, round.to)->after_silence;
-}
-
-static bool are_as_long(struct slice a, struct slice b)
-{
-    return length_of(a) * 4 >= length_of(b) * 3 && length_of(b) * 4 >= length_of(a) * 3;
 }
 
 static bool have_the_same_kernels(const struct sequence *sequence, struct slice a, struct slice b)
@@ -53,7 +42,8 @@ static size_t end_of_run(const struct sequence *sequence, const struct slices *r
     size_t end = first + 1;
 
     while (end < rounds->count && contains(sequence, rounds->items[end - 1], rounds->items[end]) &&
-           (end == first + 1 || are_as_long(rounds->items[end - 1], rounds->items[end])))
+           (end == first + 1 ||
+            are_as_long(length_of(rounds->items[end - 1]), length_of(rounds->items[end]))))
         end++;
     return end;
 }
@@ -61,7 +51,8 @@ static size_t end_of_run(const struct sequence *sequence, const struct slices *r
 /* A new shape brings other kernels but about as many, and a longer input more of the same. */
 static bool is_another_loop(const struct sequence *sequence, struct slice before, struct slice now)
 {
-    return !are_as_long(before, now) && !have_the_same_kernels(sequence, before, now);
+    return !are_as_long(length_of(before), length_of(now)) &&
+           !have_the_same_kernels(sequence, before, now);
 }
 
 void rounds_part_loops(const struct sequence *sequence, struct slices *parts)
@@ -70,7 +61,7 @@ void rounds_part_loops(const struct sequence *sequence, struct slices *parts)
     struct slice usual = {0};
     size_t from = 0, until = 0, covered = 0;
 
-    find_rounds(sequence, CUE_SYNC, &rounds);
+    rounds_find(sequence, CUE_SYNC, &rounds);
     for (size_t first = 0, end; first < rounds.count; first = end) {
         end = end_of_run(sequence, &rounds, first);
         if (end - first < FEWEST_ROUNDS) {
@@ -106,7 +97,7 @@ static size_t first_like_round(const struct sequence *sequence, const struct sli
 {
     size_t first = last;
 
-    while (first > 0 && !is_broken(sequence, rounds->items[first - 1]) &&
+    while (first > 0 && !round_is_broken(sequence, rounds->items[first - 1]) &&
            (are_alike(sequence, rounds->items[first - 1], rounds->items[first]) ||
             sequence_coverage(sequence, rounds->items[first], rounds->items[first - 1]) >=
                 LIKENESS_OF_ROUNDS)) {
@@ -117,8 +108,7 @@ static size_t first_like_round(const struct sequence *sequence, const struct sli
     return first;
 }
 
-/* Where the round first runs a kernel of the next: set-up may have run into it without a cue. */
-static size_t opening_of(const struct sequence *sequence, struct slice round, struct slice next)
+size_t round_opening(const struct sequence *sequence, struct slice round, struct slice next)
 {
     for (size_t at = round.from; at < round.to; at++)
         if (sequence->items[at].name == sequence->items[next.from].name)
@@ -177,11 +167,11 @@ void rounds_find_steps(const struct sequence *sequence, struct loop *loop)
 
     for (enum cue least = CUE_SYNC; least >= CUE_INPUT && least >= loop->cue && !found; least--) {
         struct slices rounds = {0};
-        find_rounds(sequence, least, &rounds);
+        rounds_find(sequence, least, &rounds);
 
         /* The very last round may be cut off, or only sum up. */
         size_t last = rounds.count ? rounds.count - 1 : 0;
-        if (last && (is_broken(sequence, rounds.items[last]) ||
+        if (last && (round_is_broken(sequence, rounds.items[last]) ||
                      sequence_coverage(sequence, rounds.items[last], rounds.items[last - 1]) <
                          LIKENESS_OF_ROUNDS ||
                      length_of(rounds.items[last]) < FEWEST_KERNELS_IN_A_STEP))
@@ -190,7 +180,7 @@ void rounds_find_steps(const struct sequence *sequence, struct loop *loop)
         size_t first = first_like_round(sequence, &rounds, last);
         if (first < last) {
             struct slices like = {rounds.items + first, last - first + 1};
-            like.items[0].from = opening_of(sequence, like.items[0], like.items[1]);
+            like.items[0].from = round_opening(sequence, like.items[0], like.items[1]);
             found = improves_on(sequence, loop, &like);
         }
         if (found) {

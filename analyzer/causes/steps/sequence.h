@@ -49,6 +49,24 @@ struct loop {
     enum cue cue;      /* what comes with nearly every step */
 };
 
+/* Leaves out an edge that is not after the last one. */
+static inline void loop_add_edge(struct loop *loop, size_t edge)
+{
+    if (!loop->edges.count || edge > *vec_last(&loop->edges))
+        vec_push(&loop->edges, edge);
+}
+
+static inline size_t length_of(struct slice slice)
+{
+    return slice.to - slice.from;
+}
+
+/* Another shape may change the number of a step's kernels somewhat. */
+static inline bool are_as_long(size_t a, size_t b)
+{
+    return a * 4 >= b * 3 && b * 4 >= a * 3;
+}
+
 /* `edge` may be the sequence's count. */
 static inline const struct token *sequence_at(const struct sequence *sequence, size_t edge)
 {
