@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -79,12 +80,11 @@ def top_cause(report: Report, step: int) -> str:
     return max(shares, key=lambda cause: shares[cause])
 
 
-def net_drop_ms(cause: str, before: Mapping[str, float], after: Mapping[str, float]) -> float:
+def net_drop_ms(cause: str, drops: Mapping[str, float]) -> float:
     """The cause's drop, less what moved to other named causes. If those fell too, that earns
     nothing: time charged to the wrong cause must show as an error."""
-    others = (set(before) | set(after)) - UNNAMED_CAUSES - {cause}
-    moved = sum(after.get(other, 0) - before.get(other, 0) for other in others)
-    return before.get(cause, 0) - after.get(cause, 0) - max(moved, 0)
+    moved = -sum(drop for other, drop in drops.items() if other not in {cause, *UNNAMED_CAUSES})
+    return drops.get(cause, 0) - max(moved, 0)
 
 
 def within(value: float, truth: float, tolerance: float) -> bool:
@@ -117,7 +117,10 @@ class RowJudge:
         self.verdict = Verdict(row.name, row.cause)
         # Another row may have run one of the programs for longer, while the host had another speed.
         self.rounds = set.intersection(
-            *({run.round for run in results.of(program.name, tool)} for program, tool in row.runs())
+            *(
+                {run.round for run in results.of(program.name, tool) if not run.failure}
+                for program, tool in row.runs()
+            )
         )
 
     def judge(self) -> Verdict:
@@ -130,7 +133,7 @@ class RowJudge:
 
     def runs(self, program: Program, tool: str) -> list[Run]:
         runs = self.results.of(program.name, tool)
-        return [run for run in runs if run.round in self.rounds and not run.failure]
+        return [run for run in runs if run.round in self.rounds]
 
     def reports(self, program: Program) -> list[Report]:
         return [self.report_of(run) for run in self.runs(program, COLDSPOT)]
@@ -181,7 +184,7 @@ class RowJudge:
         if any(step >= min(pair) for pair in counts):
             self.fail(f"no step {step}")
             return False
-        for run in self.runs(self.row.program, COLDSPOT):
+        for run in runs:
             found_ms = ledger_of(self.report_of(run), step)["wall_ns"] / NS_PER_MS
             real_ms = run.steps_ms[step]
             if abs(found_ms - real_ms) > max(STEP_TOLERANCE * real_ms, NEGLIGIBLE_MS):
@@ -261,40 +264,36 @@ class RowJudge:
         if unexplained > max(UNEXPLAINED_SHARE * excess, NEGLIGIBLE_MS):
             self.fail("too much unexplained")
 
-    def reported_ms(self, program: Program, steps: slice) -> dict[str, float]:
-        """Each cause's median over the runs."""
-        runs = [report["steps"][steps] for report in self.reports(program)]
-        causes = {cause for ledgers in runs for ledger in ledgers for cause in ledger["causes"]}
-        return {
-            cause: median(sum(cause_ms(ledger, cause) for ledger in ledgers) for ledgers in runs)
-            for cause in causes
-        }
-
-    def saved_ms(self, changed: Program, time_of: Callable[[Run], float]) -> float:
+    def falls(self, changed: Program, tool: str, size_of: Callable[[Run], float]) -> list[float]:
+        """What the change takes off in each round, whose runs meet the host at about one speed."""
         before, after = (
-            median(time_of(run) for run in self.runs(program, UNTRACED))
-            for program in (self.row.program, changed)
-        )
-        return before - after
-
-    def saved_by_round(self, changed: Program, time_of: Callable[[Run], float]) -> list[float]:
-        before, after = (
-            {run.round: time_of(run) for run in self.runs(program, UNTRACED)}
+            {run.round: size_of(run) for run in self.runs(program, tool)}
             for program in (self.row.program, changed)
         )
         return [before[key] - after[key] for key in before if key in after]
+
+    def reported_drops(self, fixed: Program, steps: slice) -> dict[str, float]:
+        def charged_ms(cause: str, run: Run) -> float:
+            return sum(cause_ms(ledger, cause) for ledger in self.report_of(run)["steps"][steps])
+
+        reports = [*self.reports(self.row.program), *self.reports(fixed)]
+        ledgers = [ledger for report in reports for ledger in report["steps"][steps]]
+        causes = {cause for ledger in ledgers for cause in ledger["causes"]}
+        return {
+            cause: median(self.falls(fixed, COLDSPOT, partial(charged_ms, cause)))
+            for cause in causes
+        }
 
     def check_saving(self) -> None:
         row = self.row
         if not row.fixed or row.step is None:
             return
         steps = slice(None) if row.every_step else slice(row.step, row.step + 1)
-        before, after = (self.reported_ms(program, steps) for program in (row.program, row.fixed))
-        drop = net_drop_ms(row.cause, before, after)
-        saved = self.saved_ms(row.fixed, lambda run: sum(run.steps_ms[steps]))
+        drop = net_drop_ms(row.cause, self.reported_drops(row.fixed, steps))
+        savings = self.falls(row.fixed, UNTRACED, lambda run: sum(run.steps_ms[steps]))
+        saved = median(savings)
         self.verdict.reported_drop = with_error(drop, saved)
-        rounds = self.saved_by_round(row.fixed, lambda run: sum(run.steps_ms[steps]))
-        self.verdict.real_saving = format_ms(saved) + spread_of(rounds)
+        self.verdict.real_saving = format_ms(saved) + spread_of(savings)
         if not within(drop, saved, SAVING_TOLERANCE):
             self.fail("the drop is not the real saving")
 
@@ -312,7 +311,7 @@ class RowJudge:
             self.verdict.remedy = f"`{name}`: {format_ms(predicted)}"
             self.fail("the top remedy was not measured")
             return
-        saved = self.saved_ms(self.row.remedies[name], lambda run: sum(run.steps_ms))
+        saved = median(self.falls(self.row.remedies[name], UNTRACED, lambda run: sum(run.steps_ms)))
         self.verdict.remedy = f"`{name}`: {with_error(predicted, saved)}, {format_ms(saved)}"
         if not within(predicted, saved, REMEDY_TOLERANCE):
             self.fail("the remedy's saving is off")

@@ -72,7 +72,7 @@ LAUNCH = workload("launch", "--steps", "20")
 LAUNCH_LARGE = LAUNCH.plus("--launches", "200", "--size", "16000000")
 
 WORKLOAD_ROWS = [
-    Row("curand-driver", CURAND, cause="driver_init", fixed=CURAND_DRIVER),
+    Row("curand-driver", CURAND, cause="driver_init", fixed=CURAND_DRIVER, small_saving=True),
     Row(
         "curand-context",
         CURAND_DRIVER,
@@ -131,7 +131,7 @@ BATCH_COMPILED = example("batch_size.py", "--compile")
 ATTENTION = example("attention_lengths.py")
 GC = example("gc_pause.py")
 JAX = example("jax_conv.py")
-TRITON = example("triton_autotune.py")
+TRITON = example("triton_autotune.py", alone=True)
 CUPY = example("cupy_expression.py")
 LOADER = example("slow_loader.py", alone=True)
 CUDA_CAUSES = (

@@ -57,8 +57,8 @@ class Accuracy(unittest.TestCase):
         self.assertEqual(self.problems(report(autotuning=1000)), [])
 
     def test_cost_that_moves_is_subtracted(self):
-        after = {"lazy_loading": 100, "work": 50, "tracer": 9}
-        self.assertEqual(net_drop_ms("autotuning", {"autotuning": 1000}, after), 900)
+        drops = {"autotuning": 1000, "lazy_loading": -100, "work": -50, "tracer": -9}
+        self.assertEqual(net_drop_ms("autotuning", drops), 900)
 
     def test_time_under_the_wrong_cause_earns_nothing(self):
         problems = self.problems(report(autotuning=600, jit=400))
@@ -77,6 +77,23 @@ class Accuracy(unittest.TestCase):
     def test_one_odd_run_does_not_move_the_median(self):
         self.runs[0].steps_ms[0] = 9000
         self.assertEqual(self.problems(report(autotuning=1000)), [])
+
+    def test_a_saving_is_taken_within_each_round(self):
+        # The host is slow in round 0, and turns fast between the two programs of round 1.
+        for run in self.runs:
+            if run.tool == UNTRACED and (run.repeat, run.program) in {
+                (0, SLOW.name),
+                (0, FIXED.name),
+                (1, SLOW.name),
+            }:
+                run.steps_ms[0] += 500
+        self.assertEqual(self.problems(report(autotuning=1000)), [])
+
+    def test_the_fixed_programs_step_must_match_too(self):
+        for run in self.runs:
+            if (run.program, run.tool) == (FIXED.name, COLDSPOT):
+                run.steps_ms[0] = 800
+        self.assertEqual(self.problems(report(autotuning=1000)), ["step 0 took 800 ms, not 110 ms"])
 
     def test_rounds_that_only_the_fixed_program_ran_do_not_count(self):
         self.runs += [
