@@ -226,6 +226,28 @@ static void other_kernels_between_cues_need_not_be_another_shape(void **state)
     check("|abcde|abcde|abcdex,|abcde|abcde|abcdey,|abcde|abcde|abcdez,|abcde|abcde|");
 }
 
+static void a_cue_in_mid_step_is_no_edge_when_the_shape_changes(void **state)
+{
+    (void)state;
+    check("|iBrBrBrGHIReWReWReW,oOPo|iBrBrBrGHIReWReWReW,oOPo|iCrCrCrGHIRfWRfWRfW,oOPo|"
+          "iBrBrBrGHIReWReWReW,oOPo|iBrBrBrGHIReWReWReW,oOPo|");
+}
+
+static void a_first_steps_extras_do_not_move_its_end(void **state)
+{
+    char script[1000], *end = stpcpy(script, "|ErErErErErErErErErErErGSYfHI");
+
+    (void)state;
+    /* The optimizer fills its state after the gradients' norm was read back. */
+    for (int step = 0; step < 10; step++) {
+        end = stpcpy(end, "RfWRfWRfWRfWRfWRfWRfWRfWRfWRfWRfW,");
+        end = stpcpy(end, step ? "oOPo.|" : "zzzzzzzzzzzzzzzzzzzzzzoOPo.|");
+        if (step < 9)
+            end = stpcpy(stpcpy(end, step == 6 ? "Er(" : "Er"), "ErErErErErErErErErErGSYfHI");
+    }
+    check(script);
+}
+
 static void a_shape_may_change_while_watching(void **state)
 {
     (void)state;
@@ -481,6 +503,8 @@ int main(void)
         cmocka_unit_test(a_new_shape_changes_the_kernels),
         cmocka_unit_test(a_search_for_each_shape_picks_any_kernels),
         cmocka_unit_test(other_kernels_between_cues_need_not_be_another_shape),
+        cmocka_unit_test(a_cue_in_mid_step_is_no_edge_when_the_shape_changes),
+        cmocka_unit_test(a_first_steps_extras_do_not_move_its_end),
         cmocka_unit_test(a_shape_may_change_while_watching),
         cmocka_unit_test(no_repetition_gives_no_steps),
         cmocka_unit_test(syncs_carry_the_count_through_watch),

@@ -46,14 +46,33 @@ static size_t matched_after(const struct cycle *cycle, size_t anchor)
     return length;
 }
 
-static size_t matched_before(const struct cycle *cycle, size_t anchor)
+/* How many tokens before `at` follow the cycle backwards, from `back` tokens before its anchor. */
+static size_t matched_back_from(const struct cycle *cycle, size_t at, size_t back)
 {
     size_t length = 0;
 
-    while (length < anchor && cycle->sequence->items[anchor - length - 1].name ==
-                                  cycle_token(cycle, -(int64_t)length - 1)->name)
+    while (length < at && cycle->sequence->items[at - length - 1].name ==
+                              cycle_token(cycle, -(int64_t)(back + length) - 1)->name)
         length++;
     return length;
+}
+
+/* Passes over kernels that only the first step ran, such as those that fill an optimizer's state.
+ */
+static size_t matched_before(const struct cycle *cycle, size_t anchor)
+{
+    size_t matched = matched_back_from(cycle, anchor, 0), at = anchor - matched;
+
+    for (size_t detour = 1; detour < at && detour <= cycle->period && matched < cycle->period;
+         detour++) {
+        size_t length = matched_back_from(cycle, at - detour, matched);
+        if (length >= EDGE_CONTEXT) {
+            matched += length;
+            at -= detour + length;
+            detour = 0;
+        }
+    }
+    return matched;
 }
 
 /* A step ends where the loop did. Where that was not seen, it ends at the nearest cue. */

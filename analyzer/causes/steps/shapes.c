@@ -73,6 +73,19 @@ static bool take_turns(const struct sequence *sequence, const struct slices *rou
     return true;
 }
 
+/* The loop then goes on past its last cue, and began with kernels that come late in a round. */
+static bool are_cued_in_mid_step(const struct sequence *sequence, struct slice last)
+{
+    const struct token *tokens = sequence->items;
+    size_t at = 0;
+
+    if (last.to == sequence->count || tokens[last.to].name != tokens[last.from].name)
+        return false;
+    while (tokens[at].name != tokens[last.from].name && tokens[at].name != tokens[last.to - 1].name)
+        at++;
+    return tokens[at].name != tokens[last.from].name;
+}
+
 /* Set-up may have run into the first round. Another shape may open with another kernel, though. */
 static size_t first_edge(const struct sequence *sequence, struct slice first, struct slice second)
 {
@@ -128,7 +141,8 @@ void shapes_follow_cues(const struct sequence *sequence, enum cue weakest, struc
         struct slices rounds = {0};
         found = find_model_rounds(sequence, least, &rounds) * 2 >= sequence->count &&
                 rounds.count >= FEWEST_STEPS && shape_changes(sequence, &rounds);
-        if (found && !take_turns(sequence, &rounds, loop))
+        if (found && !take_turns(sequence, &rounds, loop) &&
+            !are_cued_in_mid_step(sequence, *vec_last(&rounds)))
             move_edges(sequence, &rounds, least, loop);
         vec_free(&rounds);
     }
