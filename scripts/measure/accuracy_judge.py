@@ -270,7 +270,7 @@ class RowJudge:
             {run.round: size_of(run) for run in self.runs(program, tool)}
             for program in (self.row.program, changed)
         )
-        return [before[key] - after[key] for key in before if key in after]
+        return [before[key] - after[key] for key in before]
 
     def reported_drops(self, fixed: Program, steps: slice) -> dict[str, float]:
         def charged_ms(cause: str, run: Run) -> float:

@@ -1,7 +1,6 @@
 #include "causes/steps/rounds.h"
 
 #define LIKENESS_OF_ROUNDS 0.75
-#define FEWEST_ROUNDS 3
 /* More than this many are one loop whose rounds vary. */
 #define MOST_LOOPS 32
 

@@ -4,6 +4,8 @@
 
 #include "causes/steps/sequence.h"
 
+#define FEWEST_ROUNDS 3
+
 /* Divides the sequence at each cue that is at least so good, and at each silence. */
 void rounds_find(const struct sequence *sequence, enum cue least, struct slices *rounds);
 

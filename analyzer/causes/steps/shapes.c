@@ -2,8 +2,6 @@
 
 #include "causes/steps/rounds.h"
 
-#define FEWEST_STEPS 3
-
 /* A shape decides which kernels a layer runs. It leaves those between the layers as they are. */
 static bool are_one_model(const struct sequence *sequence, struct slice a, struct slice b)
 {
@@ -122,9 +120,9 @@ static void move_edges(const struct sequence *sequence, const struct slices *rou
     else if (loop_has_edge(loop, round->from))
         loop_add_edge(&moved, round->from);
     loop_add_edge(&moved, round->to);
-    while (round++ != vec_last(rounds)) {
-        loop_add_edge(&moved, round->from);
-        loop_add_edge(&moved, round->to);
+    for (size_t i = 1; i < rounds->count; i++) {
+        loop_add_edge(&moved, round[i].from);
+        loop_add_edge(&moved, round[i].to);
     }
     vec_for_each (edge, &loop->edges)
         if (sequence_at(sequence, *edge)->cue >= least)
@@ -140,7 +138,7 @@ void shapes_follow_cues(const struct sequence *sequence, enum cue weakest, struc
     for (enum cue least = CUE_SYNC; least >= weakest && least >= loop->cue && !found; least--) {
         struct slices rounds = {0};
         found = find_model_rounds(sequence, least, &rounds) * 2 >= sequence->count &&
-                rounds.count >= FEWEST_STEPS && shape_changes(sequence, &rounds);
+                rounds.count >= FEWEST_ROUNDS && shape_changes(sequence, &rounds);
         if (found && !take_turns(sequence, &rounds, loop) &&
             !are_cued_in_mid_step(sequence, *vec_last(&rounds)))
             move_edges(sequence, &rounds, least, loop);
