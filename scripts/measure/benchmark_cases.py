@@ -197,6 +197,20 @@ START = Case(
     SHORT_LAUNCH,
     rounds_a_repeat=8,
 )
+CONV = Case(
+    "conv",
+    (UNTRACED, COLDSPOT, BARE, NSYS),
+    measure_steps,
+    warm_program("conv"),
+    rounds_a_repeat=4,
+)
+JAX = Case(
+    "jax",
+    (UNTRACED, COLDSPOT, BARE),
+    measure_steps,
+    Program(("jax_conv.py",), alone=True),
+    rounds_a_repeat=2,
+)
 SUMMARY = Case(
     "summary",
     (UNTRACED, FULL, BARE, NSYS),
@@ -206,4 +220,4 @@ SUMMARY = Case(
 )
 PROCESS = Case("process", (UNTRACED, COLDSPOT), measure_process)
 REPORT = Case("report", (MILLION, TEN_MILLION), measure_report, most_repeats=3)
-CASES = [LAUNCH, RESNET, START, SUMMARY, PROCESS, REPORT]
+CASES = [LAUNCH, RESNET, START, CONV, JAX, SUMMARY, PROCESS, REPORT]

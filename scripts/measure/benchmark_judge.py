@@ -77,6 +77,10 @@ class Measure:
         return f"{text} ({estimate.low:.{digits}f} to {estimate.high:.{digits}f})"
 
 
+def first_step_of(program: str, case: Case, others: tuple[str, ...]) -> Measure:
+    return Measure(f"First step, {program}", case, first_step, 1.05, others=others, allowance_ms=10)
+
+
 PROFILERS = (NSYS, TORCH)
 QUIET = (STOPPED, WATCH)
 WALL = figure("wall")
@@ -93,10 +97,10 @@ MEASURES = [
         baseline=NSYS,
         others=(UNTRACED, BARE),
     ),
-    Measure(
-        "First step, ResNet-18", cases.RESNET, first_step, 1.05, others=PROFILERS, allowance_ms=10
-    ),
-    Measure("First step, `launch`", cases.START, first_step, 1.05, others=(NSYS,), allowance_ms=10),
+    first_step_of("ResNet-18", cases.RESNET, PROFILERS),
+    first_step_of("`launch`", cases.START, (NSYS,)),
+    first_step_of("`conv`", cases.CONV, (BARE, NSYS)),
+    first_step_of("JAX", cases.JAX, (BARE,)),
     Measure(
         "Added to CUDA initialisation", cases.START, figure("init"), 30, "ms", others=(BARE, NSYS)
     ),

@@ -79,6 +79,12 @@ class Benchmarking(StandInCase):
         )
         self.assertIn("| Added to CUDA initialisation | 30 ms | 16 | 1.0 ms (1.0 to 1.0) |", table)
 
+    def test_a_first_step_is_shown_beside_its_floor(self):
+        table = self.benchmark("--only conv launch --repeats 1")
+        self.assertIn(
+            "`conv` | 1.05x, or 10 ms more | 4 | 1.25x (1.25 to 1.25) | bare-cupti 1.00x", table
+        )
+
     def test_a_tracer_that_records_nothing_is_not_called_cheap(self):
         table = self.benchmark("--only launch --repeats 1", RECORD_NOTHING=1)
         self.assertIn("FAILED: launch.coldspot.0: no kernel was recorded", table)
