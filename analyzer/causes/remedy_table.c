@@ -97,11 +97,28 @@ static double inductor_compiles(const struct explanation *explanation,
            segment->part != CAUSE_IMPORT;
 }
 
+/* Each process hashes Triton's own files to make its cache keys, so no cache saves that share. */
+static double beyond_triton_key(const struct segment *segment)
+{
+    const char *hasher = "triton_key";
+    const struct span *first = span_around(segment, SPAN_PYTHON_LINE, hasher);
+    struct interval rest = {segment->start_ns + 1, segment->end_ns};
+    int64_t hashing_ns = first ? OVERLAP(first, segment) : 0;
+
+    if (!segment->thread)
+        return 1;
+    vec_for_starting (span, &segment->thread->spans, &rest)
+        if (span->kind == SPAN_PYTHON_LINE && is(span->name, hasher))
+            hashing_ns += OVERLAP(span, segment);
+    return 1 - (double)hashing_ns / (double)DURATION(segment);
+}
+
 static double triton_compiles(const struct explanation *explanation, const struct segment *segment)
 {
     (void)explanation;
-    return missed_compile(segment, "triton") &&
-           !span_around(segment, SPAN_COMPILE, "torch.compile");
+    if (!missed_compile(segment, "triton") || span_around(segment, SPAN_COMPILE, "torch.compile"))
+        return 0;
+    return beyond_triton_key(segment);
 }
 
 /* What a compile loads, allocates and sets up is paid after a hit too, by the first run. */
@@ -163,9 +180,14 @@ static double cudnn_searches(const struct explanation *explanation, const struct
     return search_beyond_winner(explanation, segment, "cudnn");
 }
 
+/* The folder that keeps the tuning keeps the winner's code too. */
 static double triton_searches(const struct explanation *explanation, const struct segment *segment)
 {
-    return search_beyond_winner(explanation, segment, "triton");
+    double share = search_beyond_winner(explanation, segment, "triton");
+
+    if (share == 0)
+        return 0;
+    return (missed_compile(segment, "triton") ? 1 : share) * beyond_triton_key(segment);
 }
 
 static bool triton_forgets_tuning(const struct explanation *explanation)

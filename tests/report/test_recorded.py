@@ -234,6 +234,19 @@ class Frameworks(Recorded):
         self.assertEqual(largest(report["findings"][0]["parts"]), "jit")
         self.assertEqual([search["candidates"] for search in report["searches"]], [6])
 
+    def test_no_cache_saves_triton_from_hashing_itself(self):
+        report = self.explain("triton_autotune", 6)
+        # Untraced on the same machine, step 0 took 1719 ms, and 1027 and 437 ms with the remedies.
+        self.assert_saves(report, "keep_triton_cache", 692 * MS)
+        self.assert_saves(report, "cache_triton_autotuning", 1282 * MS)
+        remedies = self.remedies(report)
+        self.assertAlmostEqual(
+            remedies["cache_triton_autotuning"]["saving_ns"]
+            - remedies["keep_triton_cache"]["saving_ns"],
+            report["searches"][0]["timing_ns"],
+            delta=10 * MS,
+        )
+
     def test_a_compile_is_its_steps_although_the_launch_is_seen_on_the_next_line(self):
         step = self.explain("triton_one_config", 6, cause="jit")["steps"][0]
         self.assertAlmostEqual(step["wall_ns"], 1822 * MS, delta=MS)  # the program's own timer
