@@ -12,9 +12,9 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from measure.benchmark_cases import CASES, NSYS, Bench, Case
+from measure.benchmark_cases import CASES, NSYS, PACED_STEPS, Bench, Case
 from measure.benchmark_judge import HEADINGS, MEASURES, cells_of
-from measure.command_line import load_results, make_parser, markdown_table, select
+from measure.command_line import load_results, make_parser, markdown_table, positive, select
 from measure.programs import Machine, describe_gpu
 from measure.results import Results, Run
 from measure.schedule import Job, Scheduler
@@ -78,7 +78,16 @@ def find_nsys(parser: argparse.ArgumentParser, given: str | None) -> str | None:
 def main() -> int:
     parser = make_parser("benchmark", __doc__)
     parser.add_argument("--nsys", metavar="PROGRAM", help="Nsight Systems, if not on the PATH")
+    parser.add_argument(
+        "--steps",
+        type=positive,
+        metavar="N",
+        default=PACED_STEPS,
+        help=f"steps taken in turns; more narrow the intervals (default and least: {PACED_STEPS})",
+    )
     options = parser.parse_args()
+    if options.steps < PACED_STEPS:
+        parser.error(f"--steps must be at least {PACED_STEPS}, for `auto` to settle")
     selected = select(parser, [case.name for case in CASES], options.only)
     cases = [case for case in CASES if case.name in selected]
     if options.list:
@@ -94,7 +103,7 @@ def main() -> int:
             for path in (machine.coldspot, machine.build / "lib" / "libcoldspot.so"):
                 if not path.exists():
                     parser.error(f"{path} is not built")
-            bench = Bench(machine, find_nsys(parser, options.nsys) if gpu else None)
+            bench = Bench(machine, find_nsys(parser, options.nsys) if gpu else None, options.steps)
             options.results[0].mkdir(parents=True, exist_ok=True)
             load_results(parser, options.results)
             hardware = f"{gpu or 'no GPU'}, {len(os.sched_getaffinity(0))} cores"

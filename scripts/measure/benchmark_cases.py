@@ -51,6 +51,7 @@ os._exit(0)
 class Bench:
     machine: Machine
     nsys: str | None
+    paced_steps: int
 
     def wrap(self, tool: str, command: list[str | Path], folder: Path) -> list[str | Path]:
         coldspot: list[str | Path] = [self.machine.coldspot, "run", "-o", folder / "trace.db"]
@@ -124,17 +125,18 @@ def measure_steps(bench: Bench, case: Case, run: Run, folder: Path) -> None:
 
 def measure_in_turns(bench: Bench, case: Case, runs: Sequence[Run]) -> None:
     assert case.program
-    command = [*bench.machine.command(case.program), "--paced", "--steps", str(PACED_STEPS + 1)]
+    steps = bench.paced_steps
+    command = [*bench.machine.command(case.program), "--paced", "--steps", str(steps + 1)]
     with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
         folders = [Path(tempfile.mkdtemp(dir=private)) for _ in runs]
         commands = [
             (bench.wrap(run.tool, command, folder), bench.machine.environment(case.program, folder))
             for run, folder in zip(runs, folders, strict=True)
         ]
-        outcomes = run_in_turns(commands, PACED_STEPS)
+        outcomes = run_in_turns(commands, steps)
         for run, outcome, folder in zip(runs, outcomes, folders, strict=True):
             take_outcome(run, outcome, folder)
-            del run.steps_ms[PACED_STEPS:]
+            del run.steps_ms[steps:]
             run.save()
 
 

@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -36,8 +36,16 @@ class PacedProcess:
             text=True,
             errors="replace",
         )
-        self.deadline = threading.Timer(TIMEOUT_S, kill_group, [self.process.pid])
-        self.deadline.start()
+
+    @contextlib.contextmanager
+    def deadline(self) -> Iterator[None]:
+        """For one wait, so that a long run is not taken for a hung one."""
+        timer = threading.Timer(TIMEOUT_S, kill_group, [self.process.pid])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def read_through(self, prefix: str) -> None:
         assert self.process.stdout
@@ -46,12 +54,17 @@ class PacedProcess:
             if line.startswith(prefix):
                 return
 
+    def await_ready(self) -> None:
+        with self.deadline():
+            self.read_through("ready")
+
     def run_steps(self, steps: range) -> None:
         assert self.process.stdin
-        with contextlib.suppress(BrokenPipeError):
-            self.process.stdin.write("\n" * len(steps))
-            self.process.stdin.flush()
-        self.read_through(f"step {steps[-1]}:")
+        with self.deadline():
+            with contextlib.suppress(BrokenPipeError):
+                self.process.stdin.write("\n" * len(steps))
+                self.process.stdin.flush()
+            self.read_through(f"step {steps[-1]}:")
 
     def let_end(self) -> None:
         assert self.process.stdin
@@ -60,15 +73,15 @@ class PacedProcess:
 
     def outcome(self) -> Outcome:
         assert self.process.stdout
-        self.lines.extend(self.process.stdout)
-        status = self.process.wait()
+        with self.deadline():
+            self.lines.extend(self.process.stdout)
+            status = self.process.wait()
         wall_ms = (time.perf_counter() - self.start) * 1e3
         self.stderr.seek(0)
         return Outcome(status, "".join(self.lines), self.stderr.read(), wall_ms, 0)
 
     def close(self) -> None:
         assert self.process.stdout
-        self.deadline.cancel()
         if self.process.poll() is None:
             kill_group(self.process.pid)
         self.let_end()
@@ -88,7 +101,7 @@ def run_in_turns(
             processes.append(PacedProcess(command, env, stderr))
             stack.callback(processes[-1].close)
         for process in processes:
-            process.read_through("ready")
+            process.await_ready()
         for first in range(0, steps, STEPS_A_TURN):
             for process in random.sample(processes, len(processes)):
                 process.run_steps(range(first, min(first + STEPS_A_TURN, steps)))

@@ -79,6 +79,12 @@ class Benchmarking(StandInCase):
         )
         self.assertIn("| Added to CUDA initialisation | 30 ms | 16 | 1.0 ms (1.0 to 1.0) |", table)
 
+    def test_more_steps_can_be_asked_for_but_not_fewer(self):
+        self.benchmark("--only launch --repeats 1 --steps 235")
+        runs = [json.loads(path.read_text()) for path in (self.folder / "a").glob("*.json")]
+        self.assertEqual({len(run["steps_ms"]) for run in runs}, {235})
+        self.assertIn("at least 200", self.run_script("benchmark", "--steps 20", 2).stderr)
+
     def test_a_first_step_is_shown_beside_its_floor(self):
         table = self.benchmark("--only conv launch --repeats 1")
         self.assertIn(

@@ -3,6 +3,7 @@
 import itertools
 import os
 import sys
+from unittest import mock
 
 from harness import ROOT, Case
 
@@ -48,6 +49,13 @@ class Turns(Case):
         failed, whole = self.run_all(a=12, b=None)
         self.assertEqual((failed.status, failed.stderr), (3, "out of memory\n"))
         self.assertEqual((whole.status, whole.stdout.count("step")), (0, STEPS + 1))
+
+    def test_only_a_wait_that_is_too_long_ends_a_process(self):
+        slow = 'echo ready; for i in $(seq 0 30); do read -r; sleep $0; echo "step $i: 1 ms"; done'
+        commands = [(["bash", "-c", slow, pause], dict(os.environ)) for pause in ("0.05", "60")]
+        with mock.patch("measure.turns.TIMEOUT_S", 2):
+            long, hung = run_in_turns(commands, STEPS)
+        self.assertEqual((long.status, hung.status), (0, -9))
 
     def test_the_steady_step_leaves_out_settling_and_waking(self):
         turn = [50] + [2] * (STEPS_A_TURN - 1)
