@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -85,15 +85,12 @@ def execute(
             )
         except OSError as error:
             return Outcome(127, "", str(error), 0, 0)
-        deadline = threading.Timer(TIMEOUT_S, kill_group, [process.pid])
-        deadline.start()
         try:
-            _, wait_status, usage = os.wait4(process.pid, 0)
+            with deadline(process.pid):
+                _, wait_status, usage = os.wait4(process.pid, 0)
         except KeyboardInterrupt:
             kill_group(process.pid)
             raise
-        finally:
-            deadline.cancel()
         wall_ms = (time.perf_counter() - start) * 1e3
         process.returncode = os.waitstatus_to_exitcode(wait_status)
         stdout.seek(0)
@@ -105,6 +102,17 @@ def execute(
 def kill_group(leader: int) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(leader, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def deadline(leader: int) -> Iterator[None]:
+    """Kills the process group if the block lasts longer than TIMEOUT_S."""
+    timer = threading.Timer(TIMEOUT_S, kill_group, [leader])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @dataclass(frozen=True)

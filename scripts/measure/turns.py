@@ -8,19 +8,19 @@ import contextlib
 import random
 import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
-from measure.programs import TIMEOUT_S, Outcome, kill_group
+from measure.programs import Outcome, deadline, kill_group
 
 STEPS_A_TURN = 10
 
 
 class PacedProcess:
-    """One that has ended early skips its turns, and shows it in its outcome."""
+    """One that has ended early skips its turns, and shows it in its outcome.
+    Each wait has its own deadline, so that a long run is not taken for a hung one."""
 
     def __init__(self, command: Sequence[str | Path], env: dict[str, str], stderr: IO[str]) -> None:
         self.stderr = stderr
@@ -37,16 +37,6 @@ class PacedProcess:
             errors="replace",
         )
 
-    @contextlib.contextmanager
-    def deadline(self) -> Iterator[None]:
-        """For one wait, so that a long run is not taken for a hung one."""
-        timer = threading.Timer(TIMEOUT_S, kill_group, [self.process.pid])
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
-
     def read_through(self, prefix: str) -> None:
         assert self.process.stdout
         for line in self.process.stdout:
@@ -55,12 +45,12 @@ class PacedProcess:
                 return
 
     def await_ready(self) -> None:
-        with self.deadline():
+        with deadline(self.process.pid):
             self.read_through("ready")
 
     def run_steps(self, steps: range) -> None:
         assert self.process.stdin
-        with self.deadline():
+        with deadline(self.process.pid):
             with contextlib.suppress(BrokenPipeError):
                 self.process.stdin.write("\n" * len(steps))
                 self.process.stdin.flush()
@@ -73,7 +63,7 @@ class PacedProcess:
 
     def outcome(self) -> Outcome:
         assert self.process.stdout
-        with self.deadline():
+        with deadline(self.process.pid):
             self.lines.extend(self.process.stdout)
             status = self.process.wait()
         wall_ms = (time.perf_counter() - self.start) * 1e3

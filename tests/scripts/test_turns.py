@@ -53,7 +53,7 @@ class Turns(Case):
     def test_only_a_wait_that_is_too_long_ends_a_process(self):
         slow = 'echo ready; for i in $(seq 0 30); do read -r; sleep $0; echo "step $i: 1 ms"; done'
         commands = [(["bash", "-c", slow, pause], dict(os.environ)) for pause in ("0.05", "60")]
-        with mock.patch("measure.turns.TIMEOUT_S", 2):
+        with mock.patch("measure.programs.TIMEOUT_S", 2):
             long, hung = run_in_turns(commands, STEPS)
         self.assertEqual((long.status, hung.status), (0, -9))
 
