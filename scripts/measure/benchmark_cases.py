@@ -182,7 +182,7 @@ def warm_program(*words: str) -> Program:
 SHORT_LAUNCH = warm_program("launch")
 RESNET = Case(
     "resnet",
-    (UNTRACED, COLDSPOT, WATCH, FULL, STOPPED, NSYS, TORCH),
+    (UNTRACED, COLDSPOT, WATCH, FULL, BARE, STOPPED, NSYS, TORCH),
     None,
     warm_program("resnet_training.py"),
 )

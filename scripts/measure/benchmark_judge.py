@@ -87,7 +87,14 @@ WALL = figure("wall")
 MEASURES = [
     Measure("Steady step, ResNet-18", cases.RESNET, steady_step, 1.03, others=(*QUIET, *PROFILERS)),
     Measure("Steady step, `launch`", cases.LAUNCH, steady_step, 1.03, others=(*QUIET, NSYS)),
-    Measure("Steady step at `full`, ResNet-18", cases.RESNET, steady_step, 1.2, tool=FULL),
+    Measure(
+        "Steady step at `full`, ResNet-18",
+        cases.RESNET,
+        steady_step,
+        1.2,
+        tool=FULL,
+        others=(BARE,),
+    ),
     Measure(
         "Launch cost at `full`, against nsys",
         cases.LAUNCH,
