@@ -146,6 +146,13 @@ static bool marks_are_frequent(void)
     return marks >= enough && activity->kernels / marks < MAX_KERNELS_PER_MARK;
 }
 
+static void wake_on_cold_events(int64_t now)
+{
+    /* A routine event must not cost a system call each time. */
+    for (int kind = 0; kind < COLD_KIND_COUNT; kind++)
+        notes.wanted_at_once[kind] = now - notes.cold_ns[kind] > POLICY_QUIET_TIME;
+}
+
 void detail_review(void)
 {
     int64_t now = clock_now();
@@ -157,14 +164,16 @@ void detail_review(void)
         detail.has_marks = marks_are_frequent();
     if (detail.automatic && wanted != detail.level && notes.captures == 0)
         set_level(wanted);
-    if (detail.level != DETAIL_WATCH)
-        return;
-    calls_record_at(DETAIL_WATCH); /* drops the queries that have turned out to be frequent */
-    count_launches(!detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL);
-    /* A routine event must not cost a system call each time. */
-    for (int kind = 0; kind < COLD_KIND_COUNT; kind++)
-        notes.wanted_at_once[kind] =
-            detail.automatic && now - notes.cold_ns[kind] > POLICY_QUIET_TIME;
+    if (detail.level == DETAIL_WATCH) {
+        calls_record_at(DETAIL_WATCH); /* drops the queries that have turned out to be frequent */
+        count_launches(!detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL);
+        if (detail.automatic)
+            wake_on_cold_events(now);
+    } else if (detail.level == DETAIL_FULL && !detail.automatic) {
+        host_set_steady(steady);
+        if (steady)
+            wake_on_cold_events(now);
+    }
 }
 
 void detail_stop(void)
