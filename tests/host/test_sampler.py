@@ -12,8 +12,21 @@ from traced import MILLISECOND, SUBJECTS, TracedCase
 from tracer.scripted import skip_under_tsan
 
 PRELUDE = f"""
-import ctypes, os, signal, subprocess, sys, threading, time
+import ctypes, os, pathlib, signal, subprocess, sys, threading, time
 subject = ctypes.CDLL({str(SUBJECTS / "libhost_subject.so")!r})
+
+def find_sampler():
+    tasks = pathlib.Path("/proc/self/task").iterdir()
+    return next(task for task in tasks if (task / "comm").read_text() == "coldspot-sample\\n")
+
+def count_polls(sampler):
+    status = (sampler / "status").read_text().split()
+    return int(status[status.index("voluntary_ctxt_switches:") + 1])
+
+def share_a_core_with(sampler):
+    core = [min(os.sched_getaffinity(0))]
+    for tid in (0, int(sampler.name)):
+        os.sched_setaffinity(tid, core)
 """
 # On a busy machine the sampler itself waits for a CPU, and takes few.
 FEW_STACKS = 20 * MILLISECOND
@@ -77,17 +90,11 @@ class SamplerTest(TracedCase):
     @needs_linux
     def test_the_sampler_gives_way_on_a_core_that_the_program_wants(self):
         share, polls_a_second = self.run_subject("""
-            import pathlib
-            tasks = {(task / "comm").read_text().strip(): task
-                     for task in pathlib.Path("/proc/self/task").iterdir()}
-            sampler = tasks["coldspot-sample"]
+            sampler = find_sampler()
             def usage():
-                status = (sampler / "status").read_text().split()
-                polls = int(status[status.index("voluntary_ctxt_switches:") + 1])
-                return time.monotonic(), int((sampler / "schedstat").read_text().split()[0]), polls
-            core = [min(os.sched_getaffinity(0))]
-            for tid in (0, int(sampler.name)):
-                os.sched_setaffinity(tid, core)
+                cpu_ns = int((sampler / "schedstat").read_text().split()[0])
+                return time.monotonic(), cpu_ns, count_polls(sampler)
+            share_a_core_with(sampler)
             subject.compute(400)
             before = usage()
             subject.compute(600)
@@ -150,11 +157,28 @@ class SamplerTest(TracedCase):
         ((slept,),) = self.rows("SELECT sum(duration_ns) FROM samples WHERE state = 'sleep'")
         self.assertGreater(slept, 120 * MILLISECOND)
 
-    def test_a_wait_between_two_polls_is_not_taken_for_a_lack_of_cpu(self):
+    def test_waits_shorter_than_the_period_add_up(self):
         (pid,) = self.run_subject("subject.nap_often(600); print(os.getpid())")
         times = self.time_by_state(int(pid))
-        self.assertGreater(times["blocked"], 0, times)
         self.assertGreater(times["blocked"] + times["sleep"], 600 * 0.2 * MILLISECOND, times)
+
+    @needs_linux
+    def test_a_wait_between_two_polls_is_not_taken_for_a_lack_of_cpu(self):
+        # Each nap follows a poll. Left to chance, a sampler on the same core polls only in naps.
+        for placement in ("pass", "share_a_core_with(sampler)"):
+            with self.subTest(placement):
+                (pid,) = self.run_subject(f"""
+                    sampler = find_sampler()
+                    {placement}
+                    for _ in range(100):
+                        polls = count_polls(sampler)
+                        while count_polls(sampler) == polls:
+                            pass
+                        time.sleep(0.0003)
+                    print(os.getpid())
+                """)
+                times = self.time_by_state(int(pid))
+                self.assertGreater(times["blocked"], 100 * 0.1 * MILLISECOND, times)
 
     @needs_linux
     @skip_under_tsan
