@@ -185,14 +185,22 @@ static int read_header(struct ingest *ingest, struct image *image)
     return 0;
 }
 
+static const struct clock *find_clock(const struct ingest *ingest, const char *host)
+{
+    vec_for_each (clock, &ingest->clocks)
+        if (!strcmp(clock->host, host))
+            return clock;
+    return NULL;
+}
+
 /* Images on one host share its monotonic clock exactly. Hosts are aligned by the time of day. */
 static int64_t clock_shift(struct ingest *ingest, const struct image *image)
 {
     const struct spool_file_header *header = &image->header;
+    const struct clock *known = find_clock(ingest, header->host);
 
-    vec_for_each (clock, &ingest->clocks)
-        if (!strcmp(clock->host, header->host))
-            return clock->shift_ns;
+    if (known)
+        return known->shift_ns;
     if (!ingest->clocks.count && !ingest->epoch_ns) {
         ingest->epoch_ns = header->start_ns + header->epoch_offset;
         writer_set_meta_text(ingest->writer, "source", "coldspot");
@@ -200,9 +208,7 @@ static int64_t clock_shift(struct ingest *ingest, const struct image *image)
         writer_set_meta_integer(ingest->writer, "epoch_ns", ingest->epoch_ns);
     }
 
-    int64_t shift_ns = image->reader.process_id
-                           ? image->reader.clock_shift_ns
-                           : (int64_t)((uint64_t)header->epoch_offset - (uint64_t)ingest->epoch_ns);
+    int64_t shift_ns = (int64_t)((uint64_t)header->epoch_offset - (uint64_t)ingest->epoch_ns);
     vec_push(&ingest->clocks, (struct clock){header->host, shift_ns});
     return shift_ns;
 }
@@ -262,6 +268,11 @@ static int admit_new_files(struct ingest *ingest)
             vec_push(&arrivals, image);
     }
     vec_sort(&arrivals, images_compare);
+    /* What is stored has fixed its host's clock, even if a new file starts earlier. */
+    vec_for_each (image, &arrivals)
+        if ((*image)->reader.process_id && !find_clock(ingest, (*image)->header.host))
+            vec_push(&ingest->clocks,
+                     (struct clock){(*image)->header.host, (*image)->reader.clock_shift_ns});
     vec_for_each (image, &arrivals)
         admit(ingest, *image);
     vec_for_each (image, &ingest->images.all)

@@ -25,12 +25,19 @@ struct loader {
     sqlite3_value **row;
     const char *no_text;
     struct referents strings, processes, threads, streams, shapes, frames;
-    int64_t rows_read;
+    int64_t rows_read, rows_out_of_range;
 };
 
 static int64_t integer(const struct loader *loader, int column)
 {
     return min64(max64(sqlite3_value_int64(loader->row[column]), -TIMELINE_LIMIT), TIMELINE_LIMIT);
+}
+
+static bool is_out_of_range(const struct loader *loader, int column)
+{
+    int64_t value = sqlite3_value_int64(loader->row[column]);
+
+    return value < -TIMELINE_LIMIT || value > TIMELINE_LIMIT;
 }
 
 static int64_t integer_or(const struct loader *loader, int column, int64_t otherwise)
@@ -340,41 +347,44 @@ static const struct table {
     const char *name, *columns, *order;
     enum owner owner;
     void (*read)(struct loader *loader, const struct referent *owner);
+    bool is_timed; /* column 1 is a time */
 } tables[] = {
     {"meta", "key, value", "", NO_OWNER, read_meta},
     {"strings", "id, text", "ORDER BY id", NO_OWNER, read_string},
     {"processes",
      "id, start_ns, end_ns - start_ns, pid, parent_id, name, host, rank, complete, exit_status",
-     "ORDER BY id", NO_OWNER, read_process},
+     "ORDER BY id", NO_OWNER, read_process, .is_timed = true},
     {"threads", "process_id, id, tid, name", "ORDER BY id", OF_PROCESS, read_thread},
     {"streams", "process_id, id, device, context, stream", "ORDER BY id", OF_PROCESS, read_stream},
     {"properties", "process_id, kind, name, value", "", OF_PROCESS, read_property},
     {"devices", "process_id, device, memory_bytes, compute_capability, name", "", OF_PROCESS,
      read_device},
     {"call_records", "thread_id, start_ns, duration_ns, name_id, correlation, result", "",
-     OF_THREAD, read_call},
+     OF_THREAD, read_call, .is_timed = true},
     {"kernel_shapes",
      "id, name_id, grid_x, grid_y, grid_z, block_x, block_y, block_z, static_shared_bytes, "
      "dynamic_shared_bytes, registers",
      "ORDER BY id", NO_OWNER, read_shape},
     {"kernel_records", "stream_id, start_ns, duration_ns, correlation, shape_id, graph", "",
-     OF_STREAM, read_kernel},
+     OF_STREAM, read_kernel, .is_timed = true},
     {"transfer_records",
      "stream_id, start_ns, duration_ns, correlation, kind_id, bytes, source_id, destination_id", "",
-     OF_STREAM, read_transfer},
+     OF_STREAM, read_transfer, .is_timed = true},
     {"memory_records",
      "process_id, time_ns, bytes, address, pool_bytes, device, correlation, memory_id", "",
-     OF_PROCESS, read_memory},
+     OF_PROCESS, read_memory, .is_timed = true},
     {"span_records",
      "thread_id, start_ns, duration_ns, kind_id, value, name_id, detail_id, site_id, outcome_id",
-     "", OF_THREAD, read_span},
+     "", OF_THREAD, read_span, .is_timed = true},
     {"frames", "id, caller_id, library_id, symbol_id", "ORDER BY id", NO_OWNER, read_frame},
     {"sample_records", "thread_id, start_ns, duration_ns, state_id, frame_id", "", OF_THREAD,
-     read_sample},
+     read_sample, .is_timed = true},
     {"thread_usage", "thread_id, time_ns, run_ns, queued_ns, major_faults, read_bytes", "",
-     OF_THREAD, read_usage},
-    {"launch_counts", "process_id, time_ns, launches", "", OF_PROCESS, read_launch_count},
-    {"detail_changes", "process_id, time_ns, level", "", OF_PROCESS, read_detail_change},
+     OF_THREAD, read_usage, .is_timed = true},
+    {"launch_counts", "process_id, time_ns, launches", "", OF_PROCESS, read_launch_count,
+     .is_timed = true},
+    {"detail_changes", "process_id, time_ns, level", "", OF_PROCESS, read_detail_change,
+     .is_timed = true},
     {"notices", "time_ns, lost_records, process_id, code, message", "", NO_OWNER, read_notice},
 };
 
@@ -393,7 +403,9 @@ static int read_rows(struct loader *loader, const struct table *table, sqlite3_s
             row[column] = sqlite3_column_value(statement, column);
         const struct referent *owner =
             table->owner ? resolve(loader, owners[table->owner], 0) : NULL;
-        if (owner || !table->owner)
+        if (table->is_timed && is_out_of_range(loader, 1))
+            loader->rows_out_of_range++;
+        else if (owner || !table->owner)
             table->read(loader, owner);
         if (++loader->rows_read % ROWS_PER_PROGRESS == 0)
             progress_update("Reading records", loader->rows_read, 0);
@@ -417,6 +429,19 @@ static int read_table(struct loader *loader, sqlite3 *db, const struct table *ta
     return rc;
 }
 
+/* Clamped to the limit, such records would pile up at one moment and pass for a real step. */
+static void note_rows_out_of_range(const struct loader *loader)
+{
+    static const char message[] =
+        "Records more than 104 days from the trace's start are left out: the program ran that "
+        "long, or a host's clock is wrong. `coldspot sql` still shows them";
+
+    if (loader->rows_out_of_range)
+        vec_push(&loader->timeline->notices,
+                 (struct notice){-1, loader->rows_out_of_range, 0, NOTICE_OTHER,
+                                 keep_text(loader->timeline, message)});
+}
+
 int timeline_load(sqlite3 *db, struct timeline **result)
 {
     struct timeline *timeline = xcalloc(1, sizeof(*timeline));
@@ -429,6 +454,7 @@ int timeline_load(sqlite3 *db, struct timeline **result)
     for (size_t i = 0; rc == 0 && i < ARRAY_LENGTH(tables); i++)
         rc = read_table(&loader, db, &tables[i]);
     sqlite3_exec(db, "RELEASE timeline", NULL, NULL, NULL);
+    note_rows_out_of_range(&loader);
     vec_for_each (process, &timeline->processes)
         process_link(process);
     progress_clear();

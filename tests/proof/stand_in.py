@@ -2,9 +2,10 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
-from scripted import Run
+from scripted import START, Run
 
 behaviours = sys.argv[1:]
 with Path("runs.txt").open("a+") as runs:
@@ -15,7 +16,8 @@ if "fails" in behaviours or (eager and "fails_if_eager" in behaviours):
     sys.exit("out of memory")
 print("the program's own output")
 
-run = Run(os.environ["COLDSPOT_SPOOL"].removesuffix(".spool"))
+# This interpreter is traced too, and the processes of one host share a clock.
+run = Run(os.environ["COLDSPOT_SPOOL"].removesuffix(".spool"), start=time.monotonic_ns() - START)
 run.start_up(imports=1000 + 90 * (number % 3))
 if eager:
     run.span("context_init", 3000).begin()

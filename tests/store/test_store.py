@@ -15,6 +15,7 @@ from harness import COLDSPOT, Case
 from spools import END_EXEC, EPOCH_OFFSET, START, VERSION, Spool, start_ticks
 
 NOBODY = 65534
+DAY = 86_400 * 10**9
 
 
 class StoreCase(Case):
@@ -179,6 +180,33 @@ class ProcessTrees(StoreCase):
         Spool(self.trace, start=7, host="b", epoch_offset=EPOCH_OFFSET + 1000).end(10).write()
         self.store()
         self.assertEqual(self.rows("SELECT start_ns FROM processes"), [(0,), (5,), (1007,)])
+
+    def test_a_late_file_does_not_move_what_is_stored(self):
+        server = self.live_spool(start=50).span("nvtx", 60, 70, "first").write()
+        self.store()
+        # It started earlier, and the time of day was set in between.
+        Spool(self.trace, epoch_offset=EPOCH_OFFSET + 1000).end(10).write()
+        server.span("nvtx", 80, 90, "second").end(100).write()
+        self.store()
+        self.assertEqual(self.rows("SELECT start_ns FROM processes"), [(0,), (-50,)])
+        self.assertEqual(self.rows("SELECT start_ns FROM spans ORDER BY 1"), [(10,), (30,)])
+
+    def assert_left_out_of_the_report(self, kernels_kept, records_left_out):
+        self.store()
+        self.assertEqual(self.rows("SELECT count(*) FROM kernels"), [(5,)])
+        self.assertEqual(self.report("t.db")["trace"]["kernels"], kernels_kept)
+        text = " ".join(self.coldspot("report", "t.db").stdout.split())
+        self.assertIn(f"incomplete. {records_left_out} records were lost", text)
+        self.assertIn("more than 104 days", text)
+
+    def test_the_report_says_that_it_leaves_out_what_is_months_late(self):
+        Spool(self.trace).launches(3).launches(2, 105 * DAY).end(106 * DAY).write()
+        self.assert_left_out_of_the_report(kernels_kept=3, records_left_out=4)
+
+    def test_the_report_says_that_it_leaves_out_a_host_with_an_unset_clock(self):
+        Spool(self.trace, host="a").launches(3).end(90_000).write()
+        Spool(self.trace, start=9, host="b", epoch_offset=0).launches(2, 9).end(90_000).write()
+        self.assert_left_out_of_the_report(kernels_kept=3, records_left_out=5)
 
     def test_a_killed_process_says_how_far_it_reaches(self):
         spool = Spool(self.trace).launches(2).moment("FLUSHED", 50_000).launches(1, 60_000)
