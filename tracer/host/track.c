@@ -32,6 +32,15 @@ static bool read_cpu_clock(int32_t tid, int64_t *cpu_ns)
     return true;
 }
 
+/* Returns whether the thread has begun a wait since the last count. */
+static bool recount_waits(struct track *track)
+{
+    int64_t before = track->waits;
+    if (tasks_are_exact())
+        track->waits = task_count_waits(track->tid);
+    return track->waits != before;
+}
+
 /* A program that is itself called coldspot-something passes that name on to its threads. */
 static bool is_tracer_thread(const char *name)
 {
@@ -70,8 +79,10 @@ void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new)
         .state = STATE_RUNNING,
         .tiling = {.tid = tid, .end_ns = start_ns},
     };
-    if (!is_new)
+    if (!is_new) {
+        recount_waits(track);
         read_cpu_clock(tid, &track->cpu_ns);
+    }
     record_usage(track);
 }
 
@@ -99,25 +110,16 @@ static uint32_t unwind_blocked(const struct track *track, const struct task_acti
     return 0;
 }
 
-static bool has_waited(struct track *track)
-{
-    int64_t before = track->waits;
-    track->waits = task_count_waits(track->tid);
-    return track->waits != before;
-}
-
 /*
  * Divides the time since the last poll, of which the thread ran for `ran_ns`, between the states
  * seen then and now. Returns the likeliest moment for it to have moved on.
  */
-static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
+static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns, bool waited,
                                enum thread_state state, uint32_t frame)
 {
     struct tiling *tiling = &track->tiling;
     int64_t start = tiling->end_ns, length = now - start, middle = start + length / 2;
     bool was_running = track->state == STATE_RUNNING, is_running = state == STATE_RUNNING;
-    bool waited =
-        tasks_are_exact() && is_running && length - ran_ns >= SLIVER_NS && has_waited(track);
     if (!tasks_are_exact())
         ran_ns = length / 2 * (was_running + is_running);
     if (length - ran_ns < SLIVER_NS)
@@ -125,7 +127,7 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
     else if (ran_ns < SLIVER_NS)
         ran_ns = 0;
 
-    if (was_running && waited) {
+    if (was_running && is_running && waited && ran_ns < length) {
         /* A whole wait fell between the two polls, so its kind is unknown. */
         tiling_extend(tiling, start + ran_ns / 2, STATE_RUNNING, 0);
         tiling_extend(tiling, now - ran_ns / 2, STATE_BLOCKED, 0);
@@ -175,21 +177,25 @@ static bool observe(struct track *track, int64_t period_ns)
 {
     struct task_activity activity;
     int64_t previous_cpu_ns = track->cpu_ns;
+    /* Counted first, so that a wait which is counted and still lasts shows in the activity. */
+    bool was_running = track->state == STATE_RUNNING, waited = was_running && recount_waits(track);
     if (!task_read_activity(track->tid, &activity) || !read_cpu_clock(track->tid, &track->cpu_ns))
         return false;
     int64_t now = clock_now(), ran_ns = track->cpu_ns - previous_cpu_ns;
     bool is_running = activity.state == STATE_RUNNING;
+    if (is_running && !was_running)
+        recount_waits(track);
     bool moved = ran_ns > 0 || is_running || activity.state != track->state;
     /* A coarse clock does not show every short run. */
     bool may_have_moved = moved || !tasks_are_exact();
     struct python_position position = track->lines.position;
-    bool kept_running = is_running && track->state == STATE_RUNNING;
+    bool kept_running = is_running && was_running;
     if (may_have_moved && !(kept_running && python_lines_still_hold(&track->lines, now)))
         position = python_lines_locate(&track->lines, track->tid, now);
     uint32_t frame = moved ? unwind_blocked(track, &activity) : track->blocked_frame;
 
     track->tiling.reach_ns = STACK_REACH_NS + period_ns;
-    int64_t moved_ns = divide_interval(track, now, ran_ns, activity.state, frame);
+    int64_t moved_ns = divide_interval(track, now, ran_ns, waited, activity.state, frame);
     python_lines_move(&track->lines, track->tid, position, moved_ns);
     track->state = activity.state;
     track->blocked_frame = frame;

@@ -15,7 +15,7 @@ struct track {
     int64_t cpu_ns;    /* its CPU clock at the last poll */
     int64_t active_ns; /* when it last had the CPU or wanted it */
     int64_t flushed_ns;
-    int64_t waits;            /* as last counted */
+    int64_t waits;            /* as counted when it was last seen running */
     struct spool_usage usage; /* as last recorded */
     enum thread_state state;  /* at the last poll */
     uint32_t blocked_frame;
