@@ -122,6 +122,17 @@ class Load:
         self.assertAlmostEqual(kept + self.lost(code), 2 * launches, delta=launches / 10)
         self.assertGreaterEqual(kept + self.lost(code), 2 * launches)
 
+    def describe_return_to_full(self, full_ns):
+        """Tells a late switch from kernels that were lost or given wrong times."""
+        (load_ns,) = self.column("SELECT max(start_ns) FROM api_calls WHERE name GLOB '*LoadData'")
+        launches = f"api_calls c WHERE c.name = 'cuLaunchKernel' AND c.start_ns > {load_ns}"
+        return {
+            "ms from the load to full": (full_ns - load_ns) / 1e6,
+            "launches since": self.count(launches),
+            "their kernels": self.count(f"kernels k, {launches} AND k.correlation = c.correlation"),
+            "notices": self.rows("SELECT code, lost_records FROM notices"),
+        }
+
     def test_auto_watches_a_steady_run_and_returns_for_a_load(self):
         self.traced("init steps=1500 load sleep=300 launch=77 sync", COLDSPOT_DETAIL="auto")
         changes = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
@@ -131,7 +142,8 @@ class Load:
         self.assertEqual(self.count(f"api_calls WHERE name GLOB '*Launch*' AND {watching}"), 0)
         self.assertGreater(self.count(f"syncs WHERE {watching}"), 0)
         self.assertEqual(self.count("api_calls WHERE name = 'cuModuleLoadData'"), 2)
-        self.assertEqual(self.count(f"kernels WHERE start_ns > {changes[2][1]}"), 77)
+        evidence = self.describe_return_to_full(changes[2][1])
+        self.assertEqual(self.count(f"kernels WHERE start_ns > {changes[2][1]}"), 77, evidence)
         self.assertEqual(self.count("launch_counts"), 0)
 
     def test_watch_counts_launches_where_nothing_marks_steps(self):
