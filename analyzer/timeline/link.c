@@ -58,7 +58,8 @@ static void sort_thread(struct thread *thread)
 /* An open-addressed table from correlation to call. Correlations are nearly consecutive. */
 struct launch_slot {
     uint32_t thread; /* index + 1; 0 marks a free slot */
-    uint32_t call;
+    uint32_t call : 31;
+    uint32_t has_op : 1;
 };
 
 static const struct call *slot_call(const struct process *process, const struct launch_slot *slot)
@@ -102,11 +103,17 @@ static void link_launches(struct process *process)
         }
     }
     vec_for_each (op, &process->gpu_ops) {
-        const struct launch_slot *slot = find_slot(process, slots, size - 1, op->correlation);
+        struct launch_slot *slot = find_slot(process, slots, size - 1, op->correlation);
         if (slot->thread) {
             op->launch = slot_call(process, slot);
             op->thread = slot->thread - 1;
+            slot->has_op = true;
         }
+    }
+    for (const struct launch_slot *slot = slots; slot < slots + size; slot++) {
+        const struct call *call = slot->thread && !slot->has_op ? slot_call(process, slot) : NULL;
+        if (call && call->kind == CALL_LAUNCH && !call->failed)
+            vec_push(&process->launches_without_kernels, INTERVAL_OF(call));
     }
     free(slots);
 }

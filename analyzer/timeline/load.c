@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "timeline/link.h"
+#include "timeline/missing_kernels.h"
 #include "timeline/timeline.h"
 
 #include <string.h>
@@ -55,16 +56,11 @@ static struct interval times(const struct loader *loader)
     return (struct interval){start_ns, start_ns + max64(integer(loader, 2), 0)};
 }
 
-static const char *keep_text(struct timeline *timeline, const char *text)
-{
-    return intern_key(&timeline->strings, intern_add(&timeline->strings, text, strlen(text), NULL));
-}
-
 static const char *text(const struct loader *loader, int column)
 {
     const char *value = (const char *)sqlite3_value_text(loader->row[column]);
 
-    return value ? keep_text(loader->timeline, value) : loader->no_text;
+    return value ? timeline_keep_text(loader->timeline, value) : loader->no_text;
 }
 
 static const struct referent *resolve(const struct loader *loader, const struct referents *table,
@@ -439,13 +435,13 @@ static void note_rows_out_of_range(const struct loader *loader)
     if (loader->rows_out_of_range)
         vec_push(&loader->timeline->notices,
                  (struct notice){-1, loader->rows_out_of_range, 0, NOTICE_OTHER,
-                                 keep_text(loader->timeline, message)});
+                                 timeline_keep_text(loader->timeline, message)});
 }
 
 int timeline_load(sqlite3 *db, struct timeline **result)
 {
     struct timeline *timeline = xcalloc(1, sizeof(*timeline));
-    struct loader loader = {timeline, .no_text = keep_text(timeline, "")};
+    struct loader loader = {timeline, .no_text = timeline_keep_text(timeline, "")};
     int rc = 0;
 
     timeline->source = loader.no_text;
@@ -455,8 +451,10 @@ int timeline_load(sqlite3 *db, struct timeline **result)
         rc = read_table(&loader, db, &tables[i]);
     sqlite3_exec(db, "RELEASE timeline", NULL, NULL, NULL);
     note_rows_out_of_range(&loader);
-    vec_for_each (process, &timeline->processes)
+    vec_for_each (process, &timeline->processes) {
         process_link(process);
+        missing_kernels_note(timeline, process);
+    }
     progress_clear();
 
     vec_free(&loader.strings);

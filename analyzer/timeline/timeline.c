@@ -15,6 +15,7 @@ static void process_free(struct process *process)
     vec_free(&process->streams);
     vec_free(&process->gpu_ops);
     vec_free(&process->gpu_busy);
+    vec_free(&process->launches_without_kernels);
     vec_free(&process->memory);
     vec_free(&process->properties);
     vec_free(&process->devices);
@@ -36,6 +37,11 @@ void timeline_free(struct timeline *timeline)
     intern_free(&timeline->strings);
     intern_free(&timeline->shapes);
     free(timeline);
+}
+
+const char *timeline_keep_text(struct timeline *timeline, const char *text)
+{
+    return intern_key(&timeline->strings, intern_add(&timeline->strings, text, strlen(text), NULL));
 }
 
 int64_t timeline_lost_records(const struct timeline *timeline)

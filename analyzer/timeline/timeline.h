@@ -131,7 +131,8 @@ struct process {
     VEC(struct thread) threads;
     VEC(struct stream) streams;
     VEC(struct gpu_op) gpu_ops;
-    struct intervals gpu_busy; /* the union of gpu_ops */
+    struct intervals gpu_busy;                     /* the union of gpu_ops */
+    VEC(struct interval) launches_without_kernels; /* successful ones, in no order */
     VEC(struct memory_event) memory;
     VEC(struct property) properties;
     VEC(struct device) devices;
@@ -151,6 +152,9 @@ struct timeline {
 
 int timeline_load(sqlite3 *db, struct timeline **timeline);
 void timeline_free(struct timeline *timeline);
+
+/* Returns the timeline's own copy. */
+const char *timeline_keep_text(struct timeline *timeline, const char *text);
 
 /* Whether no process was cut short and no record was lost. */
 bool timeline_is_complete(const struct timeline *timeline);

@@ -1,8 +1,9 @@
 /*
  * A CUPTI that keeps the real one's rules and aborts where a client breaks them. FAKE_CUPTI_FAULT
- * makes it misbehave as the real one may: busy, hang, zero_times, no_kernels, drop,
- * own_clock, future (an unknown version), or, as 13.2 and 13.3 do without a driver that suits them,
- * crash or mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
+ * makes it misbehave as the real one may: busy, hang, zero_times, no_kernels, drop, omit (drop
+ * without a word), slow_return, stuck_return and refused_return (to tracing kernels), own_clock,
+ * future (an unknown version), or, as 13.2 and 13.3 do without a driver that suits them, crash or
+ * mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -112,7 +113,7 @@ static void add_kernel(CUpti_ActivityKernel9 kernel)
         kernel.start = kernel.end = 0;
     if (afflicted && has_fault("drop"))
         state.dropped++;
-    else if (!has_fault("no_kernels"))
+    else if (!has_fault("no_kernels") && !(afflicted && has_fault("omit")))
         add_record(&kernel, sizeof kernel);
 }
 
@@ -215,6 +216,12 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
+    static atomic_uint kernel_starts;
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && ++kernel_starts == 2) {
+        if (has_fault("refused_return"))
+            return CUPTI_ERROR_UNKNOWN;
+        usleep(has_fault("slow_return") ? 5000 : has_fault("stuck_return") ? 1500000 : 0);
+    }
     return set_flag(&state.kinds[kind], true);
 }
 

@@ -34,9 +34,10 @@ static uint32_t thread(void)
 
 static struct fake_call enter(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
-    struct fake_call call = {domain, id, ++last_correlation, now()};
+    struct fake_call call = {domain, id, ++last_correlation};
     if (tool)
         tool->call(&call, CUPTI_API_ENTER);
+    call.start = now();
     return call;
 }
 
