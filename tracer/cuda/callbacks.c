@@ -141,6 +141,9 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
         break;
     case ROLE_LOAD:
         detail_note_cold_event();
+        /* CUPTI instruments a module as it loads, so kernel tracing must not start midway. */
+        if (entering)
+            detail_await_switch();
         break;
     case ROLE_BEGIN_CAPTURE:
     case ROLE_END_CAPTURE:

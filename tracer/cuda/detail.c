@@ -1,6 +1,7 @@
 #include "cuda/detail.h"
 
 #include "core/record.h"
+#include "core/sync.h"
 #include "core/system.h"
 #include "cuda/callbacks.h"
 #include "cuda/calls.h"
@@ -9,6 +10,7 @@
 
 /* With fewer syncs and ranges than this, steps can be told only by counting launches. */
 #define MAX_MARK_INTERVAL (2 * SECOND)
+#define SWITCH_PATIENCE (50 * MILLISECOND)
 enum {
     MAX_KERNELS_PER_MARK = 5000
 };
@@ -27,9 +29,15 @@ static struct {
     atomic_bool wanted_at_once[COLD_KIND_COUNT];
 } notes;
 
+/* The reviews that notes have asked for at once. */
+static struct {
+    _Atomic uint64_t asked, done, given_up;
+    struct bell ended;
+} reviews;
+
 static struct {
     enum detail_level level;
-    bool automatic, counting, has_marks;
+    bool automatic, counting, has_marks, was_refused;
     int64_t last_mark_ns;
     struct policy policy;
 } detail = {.level = DETAIL_OFF};
@@ -38,8 +46,10 @@ void detail_note(enum cold_kind kind, int64_t time_ns)
 {
     if (time_ns > notes.cold_ns[kind])
         notes.cold_ns[kind] = time_ns;
-    if (notes.wanted_at_once[kind] && atomic_exchange(&notes.wanted_at_once[kind], false))
+    if (notes.wanted_at_once[kind] && atomic_exchange(&notes.wanted_at_once[kind], false)) {
+        reviews.asked++;
         session_wake_monitor();
+    }
     if (kind == COLD_NOVELTY)
         host_note_cold();
 }
@@ -47,6 +57,24 @@ void detail_note(enum cold_kind kind, int64_t time_ns)
 void detail_note_cold_event(void)
 {
     detail_note(COLD_NOVELTY, clock_now());
+}
+
+void detail_await_switch(void)
+{
+    uint64_t asked = reviews.asked;
+    if (!detail.automatic || asked <= reviews.done || asked <= reviews.given_up)
+        return;
+    int64_t start_ns = clock_now();
+    for (;;) {
+        unsigned seen = bell_count(&reviews.ended);
+        if (asked <= reviews.done)
+            break;
+        if (!bell_wait(&reviews.ended, seen, start_ns + SWITCH_PATIENCE)) {
+            reviews.given_up = asked;
+            break;
+        }
+    }
+    record_tracer_cost("returning to full detail", start_ns);
 }
 
 void detail_note_activity(struct detail_activity activity)
@@ -99,13 +127,27 @@ static CUptiResult set_level(enum detail_level level)
     CUptiResult calls_result = calls_record_at(level), kinds_result = CUPTI_SUCCESS;
     if (full || detail.level == DETAIL_FULL)
         kinds_result = switch_kinds(gpu_kinds, COUNT_OF(gpu_kinds), full);
-    if (full)
+    CUptiResult result = kinds_result ? kinds_result : calls_result;
+    if (full && result == CUPTI_SUCCESS)
         record_moment(SPOOL_DETAIL, clock_now(), level);
     if (level != DETAIL_WATCH)
         count_launches(false);
     detail.level = level;
     host_set_steady(level == DETAIL_WATCH);
-    return kinds_result ? kinds_result : calls_result;
+    return result;
+}
+
+/* If CUPTI refuses, the run stays at watch, and the next review tries again. */
+static void change_level(enum detail_level level)
+{
+    CUptiResult result = set_level(level);
+    if (result == CUPTI_SUCCESS || level != DETAIL_FULL)
+        return;
+    set_level(DETAIL_WATCH);
+    if (!detail.was_refused)
+        record_notice(NOTICE_OTHER, 0, "CUPTI refused a return to full detail: %s",
+                      cupti_result_text(result));
+    detail.was_refused = true;
 }
 
 int detail_start(void)
@@ -155,6 +197,7 @@ static void wake_on_cold_events(int64_t now)
 
 void detail_review(void)
 {
+    uint64_t asked = reviews.asked;
     int64_t now = clock_now();
     gather_notes(now);
     bool steady = policy_is_steady(&detail.policy, now);
@@ -163,7 +206,7 @@ void detail_review(void)
     if (detail.level == DETAIL_FULL || !detail.automatic)
         detail.has_marks = marks_are_frequent();
     if (detail.automatic && wanted != detail.level && notes.captures == 0)
-        set_level(wanted);
+        change_level(wanted);
     if (detail.level == DETAIL_WATCH) {
         calls_record_at(DETAIL_WATCH); /* drops the queries that have turned out to be frequent */
         count_launches(!detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL);
@@ -174,6 +217,8 @@ void detail_review(void)
         if (steady)
             wake_on_cold_events(now);
     }
+    if (atomic_exchange(&reviews.done, asked) != asked)
+        bell_ring(&reviews.ended);
 }
 
 void detail_stop(void)
