@@ -39,11 +39,10 @@ static struct intervals find_captures(const struct process *process)
 static bool should_have_a_kernel(const struct process *process, const struct intervals *captures,
                                  const struct interval *launch)
 {
-    size_t capture = vec_first_reaching(captures, launch->start_ns);
+    int64_t after_ns = launch->end_ns + 1; /* so that an instant counts too */
 
-    if (capture < captures->count && captures->items[capture].start_ns <= launch->end_ns)
-        return false;
-    return process_detail(process, launch->start_ns, launch->end_ns + 1) == DETAIL_FULL;
+    return !intervals_covered(captures, launch->start_ns, after_ns) &&
+           process_detail(process, launch->start_ns, after_ns) == DETAIL_FULL;
 }
 
 static int64_t known_losses(const struct timeline *timeline, const struct process *process)
