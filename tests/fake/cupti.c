@@ -1,9 +1,9 @@
 /*
  * A CUPTI that keeps the real one's rules and aborts where a client breaks them. FAKE_CUPTI_FAULT
  * makes it misbehave as the real one may: busy, hang, zero_times, no_kernels, drop, omit (drop
- * without a word), slow_return, stuck_return and refused_return (to tracing kernels), own_clock,
- * future (an unknown version), or, as 13.2 and 13.3 do without a driver that suits them, crash or
- * mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
+ * without a word), bad_record (the 60th kernel's), slow_return, stuck_return and refused_return (to
+ * tracing kernels), own_clock, future (an unknown version), or, as 13.2 and 13.3 do without a
+ * driver that suits them, crash or mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -108,9 +108,12 @@ static void add_record(const void *record, size_t size)
 static void add_kernel(CUpti_ActivityKernel9 kernel)
 {
     static atomic_uint count;
-    bool afflicted = ++count % 2 == 0;
+    unsigned number = ++count;
+    bool afflicted = number % 2 == 0;
     if (afflicted && has_fault("zero_times"))
         kernel.start = kernel.end = 0;
+    if (number == 60 && has_fault("bad_record"))
+        kernel.kind = CUPTI_ACTIVITY_KIND_INVALID;
     if (afflicted && has_fault("drop"))
         state.dropped++;
     else if (!has_fault("no_kernels") && !(afflicted && has_fault("omit")))
@@ -205,7 +208,9 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t size, CUpti_Activ
 {
     uint8_t *next = *record ? (uint8_t *)*record + SLOT_BYTES : buffer;
     *record = (CUpti_Activity *)next;
-    return next < buffer + size ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if (next >= buffer + size)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    return (*record)->kind ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_KIND;
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *dropped)

@@ -120,6 +120,12 @@ class Load(safety.Load, scripted.ScriptCase):
         self.traced("init launch=100", FAKE_CUPTI_FAULT="drop")
         self.assertEqual((self.count("kernels"), self.lost("dropped")), (50, 50))
 
+    def test_a_record_that_cupti_cannot_read_makes_the_trace_incomplete(self):
+        self.traced("init launch=100 sleep=600 launch=7 sync", FAKE_CUPTI_FAULT="bad_record")
+        self.assertTrue(59 + 7 <= self.count("kernels") < 107)
+        self.assertEqual(self.count("notices WHERE message GLOB 'CUPTI could not read*'"), 1)
+        self.assertFalse(self.report(scripted.TRACE)["trace"]["complete"])
+
     def test_a_cupti_that_reports_no_kernels_is_called_out(self):
         result = self.traced("init launch=100", FAKE_CUPTI_FAULT="no_kernels")
         self.assertEqual(len(self.warnings(result)), 1)

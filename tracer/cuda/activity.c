@@ -36,7 +36,7 @@ struct batch {
     struct detail_activity quiet;
 };
 
-static _Atomic uint64_t dropped_count, untimed_count, launch_count, kernel_count;
+static _Atomic uint64_t dropped_count, unreadable_count, untimed_count, launch_count, kernel_count;
 
 static void batch_flush(struct batch *batch)
 {
@@ -329,6 +329,17 @@ static void count_dropped(CUcontext context, uint32_t stream)
         dropped_count += dropped;
 }
 
+/* CUPTI cannot step over a bad record, so those after it are lost too, in unknown number. */
+static void read_records(struct batch *batch, uint8_t *buffer, size_t size)
+{
+    CUpti_Activity *record = NULL;
+    CUptiResult result;
+    while ((result = cupti.ActivityGetNextRecord(buffer, size, &record)) == CUPTI_SUCCESS)
+        read_record(batch, record);
+    if (result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+        unreadable_count++;
+}
+
 void activity_read_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                           size_t valid_size)
 {
@@ -336,9 +347,8 @@ void activity_read_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, s
         return;
     int saved_errno = errno;
     struct batch batch = {.quiet_since_ns = detail_quiet_since()};
-    CUpti_Activity *record = NULL;
-    while (valid_size && cupti.ActivityGetNextRecord(buffer, valid_size, &record) == CUPTI_SUCCESS)
-        read_record(&batch, record);
+    if (valid_size)
+        read_records(&batch, buffer, valid_size);
     batch_flush(&batch);
     buffers_take_back(buffer, size);
     count_dropped(context, stream);
@@ -355,6 +365,11 @@ void activity_report_losses(bool at_end)
     uint64_t dropped = atomic_exchange(&dropped_count, 0);
     if (dropped)
         record_notice(NOTICE_DROPPED, dropped, "CUPTI dropped records for want of buffer space");
+    uint64_t unreadable = atomic_exchange(&unreadable_count, 0);
+    if (unreadable)
+        record_notice(NOTICE_DROPPED, unreadable,
+                      "CUPTI could not read one of its own records: any that followed it in the "
+                      "same buffer are lost too, and not counted here");
     uint64_t untimed = atomic_exchange(&untimed_count, 0);
     if (untimed)
         record_notice(NOTICE_ZERO_TIMESTAMPS, untimed,
