@@ -29,6 +29,8 @@ static const char *const driver_names[MAX_IDS] = {DRIVER(cuDevicePrimaryCtxRetai
                                                   DRIVER(cuCtxSynchronize),
                                                   DRIVER(cuModuleLoadData),
                                                   DRIVER(cuModuleGetFunction),
+                                                  DRIVER(cuLibraryLoadData),
+                                                  DRIVER(cuLibraryGetKernel),
                                                   DRIVER(cuLaunchKernel),
                                                   DRIVER(cuStreamCreate),
                                                   DRIVER(cuStreamBeginCapture_v2),

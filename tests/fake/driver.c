@@ -9,7 +9,10 @@
 
 enum {
     INIT_MICROSECONDS = 20000,
-    CONTEXT_MICROSECONDS = 30000
+    CONTEXT_MICROSECONDS = 30000,
+    MAX_LIBRARY_KERNELS = 4096,
+    OVERHEAD_MODULE_LOADING = 4 << 16,
+    OVERHEAD_FUNCTION_LOADING = 5 << 16
 };
 
 static const struct fake_tool *tool;
@@ -132,13 +135,27 @@ EXPORTED_AS(nvrtcCompileProgram, int cached)
     return CUDA_SUCCESS;
 }
 
+static void report_load(int kind, uint64_t start)
+{
+    EMIT(CUpti_ActivityOverhead, .kind = CUPTI_ACTIVITY_KIND_OVERHEAD, .overheadKind = kind,
+         .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD, .objectId.pt.threadId = thread(),
+         .start = start, .end = now());
+}
+
 EXPORTED_AS(cuModuleGetFunction, void)
 {
     struct fake_call call = ENTER(cuModuleGetFunction);
-    EMIT(CUpti_ActivityOverhead, .kind = CUPTI_ACTIVITY_KIND_OVERHEAD, .overheadKind = 5 << 16,
-         .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD, .objectId.pt.threadId = thread(),
-         .start = call.start, .end = now());
+    report_load(OVERHEAD_FUNCTION_LOADING, call.start);
     return leave(call);
+}
+
+/* A library kernel's handle points to whether its module is loaded. A function's is null. */
+EXPORTED_AS(cuLibraryGetKernel, atomic_bool **kernel)
+{
+    static atomic_bool is_loaded[MAX_LIBRARY_KERNELS];
+    static atomic_uint count;
+    *kernel = &is_loaded[count++ % MAX_LIBRARY_KERNELS];
+    return leave(ENTER(cuLibraryGetKernel));
 }
 
 static void run_kernel(uint32_t correlation, uint32_t graph, unsigned blocks, unsigned threads)
@@ -150,11 +167,12 @@ static void run_kernel(uint32_t correlation, uint32_t graph, unsigned blocks, un
          .correlationId = correlation, .graphId = graph);
 }
 
-EXPORTED_AS(cuLaunchKernel, void *function, unsigned blocks, unsigned rows, unsigned layers,
+EXPORTED_AS(cuLaunchKernel, atomic_bool *is_loaded, unsigned blocks, unsigned rows, unsigned layers,
             unsigned threads)
 {
-    (void)function;
     struct fake_call call = ENTER(cuLaunchKernel);
+    if (is_loaded && !atomic_exchange(is_loaded, true))
+        report_load(OVERHEAD_MODULE_LOADING, call.start);
     if (captured_kernels)
         captured_kernels++;
     else
@@ -250,4 +268,5 @@ EXPORTED_AS(cuMemsetD8_v2, uint64_t address, unsigned char value, size_t bytes)
 DOES_NOTHING(cuCtxSetCurrent)
 DOES_NOTHING(cuFuncGetAttribute)
 DOES_NOTHING(cuCtxSynchronize)
+DOES_NOTHING(cuLibraryLoadData)
 DOES_NOTHING(cuStreamCreate)

@@ -1,12 +1,15 @@
-"""Faults that depend on timing show only in some runs. It takes about two minutes."""
+"""Faults that depend on timing show only in some runs. It takes a few minutes."""
 
 import unittest
 
 from gpu import test_safety
 
-RUNS = 50
+RUNS = {
+    "test_auto_watches_a_steady_run_and_returns_for_a_load": 50,
+    "test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads": 25,
+}
 
 
 def load_tests(_loader, _tests, _pattern):
-    name = "test_auto_watches_a_steady_run_and_returns_for_a_load"
-    return unittest.TestSuite(test_safety.Load(name) for _ in range(RUNS))
+    names = (name for name, runs in RUNS.items() for _ in range(runs))
+    return unittest.TestSuite(map(test_safety.Load, names))

@@ -130,7 +130,7 @@ class Load:
             "ms from the load to full": (full_ns - load_ns) / 1e6,
             "launches since": self.count(launches),
             "their kernels": self.count(f"kernels k, {launches} AND k.correlation = c.correlation"),
-            "notices": self.rows("SELECT code, lost_records FROM notices"),
+            "notices": self.rows("SELECT message, lost_records FROM notices"),
         }
 
     def test_auto_watches_a_steady_run_and_returns_for_a_load(self):
@@ -145,6 +145,20 @@ class Load:
         evidence = self.describe_return_to_full(changes[2][1])
         self.assertEqual(self.count(f"kernels WHERE start_ns > {changes[2][1]}"), 77, evidence)
         self.assertEqual(self.count("launch_counts"), 0)
+
+    def test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads(self):
+        """The second pass shows a module that stays untraced for good."""
+        words = "init open_libraries steps=1500 launch_libraries=600 sync launch_libraries=0 sync"
+        self.traced(words, COLDSPOT_DETAIL="auto", CUDA_MODULE_LOADING="LAZY")
+        changes = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
+        self.assertEqual([level for level, _ in changes], ["full", "watch", "full"])
+        since = f"start_ns > {changes[2][1]}"
+        self.assertGreater(self.count(f"spans WHERE kind = 'module_load' AND {since}"), 0)
+        launches = f"api_calls WHERE name = 'cuLaunchKernel' AND {since}"
+        self.assertGreater(self.count(launches), 1000)
+        without_kernel = "correlation NOT IN (SELECT correlation FROM kernels)"
+        notices = self.rows("SELECT message, lost_records FROM notices")
+        self.assertEqual(self.count(f"{launches} AND {without_kernel}"), 0, notices)
 
     def test_watch_counts_launches_where_nothing_marks_steps(self):
         result = self.traced("init unsynced_steps=200 sleep=150 launch=1", COLDSPOT_DETAIL="watch")

@@ -11,6 +11,7 @@
 enum {
     THREAD_COUNT = 32,
     LAUNCHES_PER_STEP = 20,
+    LIBRARY_COUNT = 1000,
     MEBIBYTE = 1 << 20
 };
 
@@ -18,6 +19,7 @@ static const char ptx[] = ".version 7.0\n.target sm_70\n.address_size 64\n"
                           ".visible .entry _Z4idlev() { ret; }\n";
 
 static void *driver, *context, *module, *function, *stream, *graph;
+static void *library_kernels[LIBRARY_COUNT];
 
 static void *find(const char *name)
 {
@@ -95,6 +97,26 @@ static void launch_many(long count)
 static void launch(const char *value)
 {
     launch_many(number(value));
+}
+
+/* Under lazy loading, each one's module is loaded inside its kernel's first launch. */
+static void open_libraries(const char *value)
+{
+    (void)value;
+    for (int i = 0; i < LIBRARY_COUNT; i++) {
+        void *library;
+        CUDA(cuLibraryLoadData, &library, ptx, NULL, NULL, 0, NULL, NULL, 0);
+        CUDA(cuLibraryGetKernel, &library_kernels[i], library, "_Z4idlev");
+    }
+}
+
+/* Pauses for VALUE microseconds after each launch. */
+static void launch_libraries(const char *value)
+{
+    for (int i = 0; i < LIBRARY_COUNT; i++) {
+        CUDA(cuLaunchKernel, library_kernels[i], 3, 1, 1, 64, 1, 1, 0, stream, NULL, NULL);
+        usleep(number(value));
+    }
 }
 
 static void synchronize(const char *value)
@@ -237,6 +259,8 @@ const struct action cuda_actions[] = {
     {"compile", compile},
     {"query", query},
     {"launch", launch},
+    {"open_libraries", open_libraries},
+    {"launch_libraries", launch_libraries},
     {"sync", synchronize},
     {"allocate", allocate},
     {"fill_device", fill_device},
