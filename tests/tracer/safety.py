@@ -122,6 +122,15 @@ class Load:
         self.assertAlmostEqual(kept + self.lost(code), 2 * launches, delta=launches / 10)
         self.assertGreaterEqual(kept + self.lost(code), 2 * launches)
 
+    def assert_watched_once(self):
+        """Returns when the watching began and when full detail came back."""
+        changes = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
+        self.assertEqual([level for level, _ in changes], ["full", "watch", "full"])
+        return changes[1][1], changes[2][1]
+
+    def notices(self):
+        return self.rows("SELECT message, lost_records FROM notices")
+
     def describe_return_to_full(self, full_ns):
         """Tells a late switch from kernels that were lost or given wrong times."""
         (load_ns,) = self.column("SELECT max(start_ns) FROM api_calls WHERE name GLOB '*LoadData'")
@@ -130,35 +139,32 @@ class Load:
             "ms from the load to full": (full_ns - load_ns) / 1e6,
             "launches since": self.count(launches),
             "their kernels": self.count(f"kernels k, {launches} AND k.correlation = c.correlation"),
-            "notices": self.rows("SELECT message, lost_records FROM notices"),
+            "notices": self.notices(),
         }
 
     def test_auto_watches_a_steady_run_and_returns_for_a_load(self):
         self.traced("init steps=1500 load sleep=300 launch=77 sync", COLDSPOT_DETAIL="auto")
-        changes = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
-        self.assertEqual([level for level, _ in changes], ["full", "watch", "full"])
-        watching = f"start_ns BETWEEN {changes[1][1] + 100_000_000} AND {changes[2][1]}"
+        watch_ns, full_ns = self.assert_watched_once()
+        watching = f"start_ns BETWEEN {watch_ns + 100_000_000} AND {full_ns}"
         self.assertEqual(self.count(f"kernels WHERE {watching}"), 0)
         self.assertEqual(self.count(f"api_calls WHERE name GLOB '*Launch*' AND {watching}"), 0)
         self.assertGreater(self.count(f"syncs WHERE {watching}"), 0)
         self.assertEqual(self.count("api_calls WHERE name = 'cuModuleLoadData'"), 2)
-        evidence = self.describe_return_to_full(changes[2][1])
-        self.assertEqual(self.count(f"kernels WHERE start_ns > {changes[2][1]}"), 77, evidence)
+        evidence = self.describe_return_to_full(full_ns)
+        self.assertEqual(self.count(f"kernels WHERE start_ns > {full_ns}"), 77, evidence)
         self.assertEqual(self.count("launch_counts"), 0)
 
     def test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads(self):
-        """The second pass shows a module that stays untraced for good."""
+        """The second pass would expose a module that the switch left untraced for good."""
         words = "init open_libraries steps=1500 launch_libraries=600 sync launch_libraries=0 sync"
         self.traced(words, COLDSPOT_DETAIL="auto", CUDA_MODULE_LOADING="LAZY")
-        changes = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
-        self.assertEqual([level for level, _ in changes], ["full", "watch", "full"])
-        since = f"start_ns > {changes[2][1]}"
+        _, full_ns = self.assert_watched_once()
+        since = f"start_ns > {full_ns}"
         self.assertGreater(self.count(f"spans WHERE kind = 'module_load' AND {since}"), 0)
         launches = f"api_calls WHERE name = 'cuLaunchKernel' AND {since}"
         self.assertGreater(self.count(launches), 1000)
         without_kernel = "correlation NOT IN (SELECT correlation FROM kernels)"
-        notices = self.rows("SELECT message, lost_records FROM notices")
-        self.assertEqual(self.count(f"{launches} AND {without_kernel}"), 0, notices)
+        self.assertEqual(self.count(f"{launches} AND {without_kernel}"), 0, self.notices())
 
     def test_watch_counts_launches_where_nothing_marks_steps(self):
         result = self.traced("init unsynced_steps=200 sleep=150 launch=1", COLDSPOT_DETAIL="watch")
