@@ -1,9 +1,9 @@
 /*
  * A CUPTI that keeps the real one's rules and aborts where a client breaks them. FAKE_CUPTI_FAULT
  * makes it misbehave as the real one may: busy, hang, zero_times, no_kernels, drop, omit (drop
- * without a word), bad_record (the 60th kernel's), slow_return, stuck_return and refused_return (to
- * tracing kernels), own_clock, future (an unknown version), or, as 13.2 and 13.3 do without a
- * driver that suits them, crash or mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
+ * without a word), bad_record (the 60th kernel's), refused_return (to tracing kernels), slow_stop
+ * (of it), own_clock, future (an unknown version), or, as 13.2 and 13.3 do without a driver that
+ * suits them, crash or mute. EARLY_CUPTI_12 makes it 12.0 or 12.1.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -58,6 +58,12 @@ static struct {
     atomic_bool kinds[MAX_KINDS];
     atomic_bool records[CUPTI_CB_DOMAIN_SIZE][MAX_IDS], callbacks[CUPTI_CB_DOMAIN_SIZE][MAX_IDS];
 } state = {PTHREAD_MUTEX_INITIALIZER};
+
+/* What the real one does to a thread whose call is in progress when its tracing is switched off. */
+static _Thread_local struct {
+    bool call_was_traced, kernel_was_traced, loses_kernels;
+    uint32_t frozen_correlation;
+} caller;
 
 static bool has_fault(const char *name)
 {
@@ -118,7 +124,7 @@ static void add_kernel(CUpti_ActivityKernel9 kernel)
         kernel.kind = CUPTI_ACTIVITY_KIND_INVALID;
     if (afflicted && has_fault("drop"))
         state.dropped++;
-    else if (!has_fault("no_kernels") && !(afflicted && has_fault("omit")))
+    else if (!caller.loses_kernels && !has_fault("no_kernels") && !(afflicted && has_fault("omit")))
         add_record(&kernel, sizeof kernel);
 }
 
@@ -140,21 +146,53 @@ static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const vo
         subscriber(NULL, domain, id, data);
 }
 
-static void on_call(const struct fake_call *call, CUpti_ApiCallbackSite site)
+static CUpti_ActivityKind kind_of(const struct fake_call *call)
+{
+    return call->domain == CUPTI_CB_DOMAIN_DRIVER_API ? CUPTI_ACTIVITY_KIND_DRIVER
+                                                      : CUPTI_ACTIVITY_KIND_RUNTIME;
+}
+
+static bool is_recorded(const struct fake_call *call)
+{
+    return state.kinds[kind_of(call)] || state.records[call->domain][call->id];
+}
+
+static bool is_traced(const struct fake_call *call)
+{
+    return is_recorded(call) || state.callbacks[call->domain][call->id] ||
+           state.kinds[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
+}
+
+static void call_back_at(const struct fake_call *call, CUpti_ApiCallbackSite site)
 {
     int result = 0;
     call_back(call->domain, call->id,
               &(CUpti_CallbackData){.callbackSite = site,
                                     .functionReturnValue = &result,
                                     .correlationId = call->correlation});
-    CUpti_ActivityKind kind = call->domain == CUPTI_CB_DOMAIN_DRIVER_API
-                                  ? CUPTI_ACTIVITY_KIND_DRIVER
-                                  : CUPTI_ACTIVITY_KIND_RUNTIME;
-    if (site == CUPTI_API_ENTER || !(state.kinds[kind] || state.records[call->domain][call->id]))
-        return;
-    CUpti_ActivityAPI record = {kind,      call->id, call->start,      now(),
-                                state.pid, thread(), call->correlation};
-    add_record(&record, sizeof record);
+}
+
+static void on_entry(struct fake_call *call)
+{
+    if (caller.frozen_correlation)
+        call->correlation = caller.frozen_correlation;
+    call_back_at(call, CUPTI_API_ENTER);
+    caller.call_was_traced = is_traced(call);
+    caller.kernel_was_traced = call->id == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel &&
+                               state.kinds[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL];
+}
+
+static void on_exit_from(const struct fake_call *call)
+{
+    if (caller.kernel_was_traced && !state.kinds[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL])
+        caller.loses_kernels = true;
+    if (caller.call_was_traced && !is_traced(call))
+        caller.frozen_correlation = call->correlation;
+    CUpti_ActivityAPI record = {kind_of(call), call->id, call->start,      now(),
+                                state.pid,     thread(), call->correlation};
+    if (is_recorded(call))
+        add_record(&record, sizeof record);
+    call_back_at(call, CUPTI_API_EXIT);
 }
 
 static void on_resource(CUpti_CallbackId id)
@@ -164,7 +202,8 @@ static void on_resource(CUpti_CallbackId id)
 
 __attribute__((constructor)) static void attach(void)
 {
-    static const struct fake_tool tool = {now, thread, on_call, on_resource, on_activity};
+    static const struct fake_tool tool = {now,          thread,      on_entry,
+                                          on_exit_from, on_resource, on_activity};
     state.pid = getpid();
     state.fault = getenv("FAKE_CUPTI_FAULT");
 #ifdef WITHOUT_DRIVER
@@ -224,16 +263,16 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     static atomic_uint kernel_starts;
-    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && ++kernel_starts == 2) {
-        if (has_fault("refused_return"))
-            return CUPTI_ERROR_UNKNOWN;
-        usleep(has_fault("slow_return") ? 5000 : has_fault("stuck_return") ? 1500000 : 0);
-    }
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && ++kernel_starts == 2 &&
+        has_fault("refused_return"))
+        return CUPTI_ERROR_UNKNOWN;
     return set_flag(&state.kinds[kind], true);
 }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && has_fault("slow_stop"))
+        usleep(1000000);
     return set_flag(&state.kinds[kind], false);
 }
 
@@ -264,18 +303,11 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
     return handle ? set_flag(&state.callbacks[domain][id], enable) : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle,
-                              CUpti_CallbackDomain domain)
-{
-    for (CUpti_CallbackId id = 0; id < MAX_IDS; id++)
-        state.callbacks[domain][id] = enable;
-    return handle ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
-}
-
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 {
     for (int domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
-        cuptiEnableDomain(0, handle, domain);
+        for (CUpti_CallbackId id = 0; id < MAX_IDS; id++)
+            cuptiEnableCallback(0, handle, domain, id);
     state.subscriber = NULL;
     return CUPTI_SUCCESS;
 }
@@ -283,6 +315,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char **name)
 {
     *name = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_IDS ? driver_names[id] : NULL;
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && id == CUPTI_RUNTIME_TRACE_CBID_cudaSetDevice_v3020)
+        *name = "cudaSetDevice_v3020";
     return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 

@@ -1,4 +1,7 @@
-/* A libcuda.so.1 with no GPU behind it, and the runtime and NVRTC calls that tests need. */
+/*
+ * A libcuda.so.1 with no GPU behind it, and the runtime and NVRTC calls that tests need.
+ * FAKE_CALL_US makes every call take that many microseconds, and FAKE_COPY_US every copy.
+ */
 #include <dlfcn.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -18,6 +21,7 @@ enum {
 static const struct fake_tool *tool;
 static atomic_uint last_correlation;
 static atomic_bool has_context;
+static long call_microseconds, copy_microseconds;
 static _Thread_local uintptr_t captured_kernels; /* one more than their number, while capturing */
 
 void fake_driver_attach(const struct fake_tool *attached)
@@ -39,15 +43,17 @@ static struct fake_call enter(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     struct fake_call call = {domain, id, ++last_correlation};
     if (tool)
-        tool->call(&call, CUPTI_API_ENTER);
+        tool->enter(&call);
     call.start = now();
     return call;
 }
 
 static CUresult leave(struct fake_call call)
 {
+    if (call_microseconds)
+        usleep(call_microseconds);
     if (tool)
-        tool->call(&call, CUPTI_API_EXIT);
+        tool->leave(&call);
     return CUDA_SUCCESS;
 }
 
@@ -63,8 +69,16 @@ static CUresult leave(struct fake_call call)
     CUresult fake_##name(__VA_ARGS__) __asm__(#name); \
     CUresult fake_##name(__VA_ARGS__)
 
+static long setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
 EXPORTED_AS(cuInit, void)
 {
+    call_microseconds = setting("FAKE_CALL_US");
+    copy_microseconds = setting("FAKE_COPY_US");
     const char *path = getenv("CUDA_INJECTION64_PATH");
     void *injection = path ? dlopen(path, RTLD_NOW) : NULL;
     int (*initialize)(void) = injection ? dlsym(injection, "InitializeInjection") : NULL;
@@ -241,6 +255,8 @@ EXPORTED_AS(cuMemcpyHtoD_v2, uint64_t address, const void *source, size_t bytes)
 {
     (void)address, (void)source;
     struct fake_call call = ENTER(cuMemcpyHtoD_v2);
+    if (copy_microseconds)
+        usleep(copy_microseconds);
     EMIT(CUpti_ActivityMemcpy5, .kind = CUPTI_ACTIVITY_KIND_MEMCPY,
          .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
          .srcKind = CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE,

@@ -14,7 +14,8 @@ struct fake_call {
 struct fake_tool {
     uint64_t (*now)(void);
     uint32_t (*thread)(void);
-    void (*call)(const struct fake_call *call, CUpti_ApiCallbackSite site);
+    void (*enter)(struct fake_call *call);
+    void (*leave)(const struct fake_call *call);
     void (*resource)(CUpti_CallbackId id);
     void (*activity)(const void *record, size_t size);
 };

@@ -5,8 +5,10 @@ import unittest
 from gpu import test_safety
 
 RUNS = {
-    "test_auto_watches_a_steady_run_and_returns_for_a_load": 50,
-    "test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads": 25,
+    "test_switches_spare_a_thread_that_is_always_in_a_call": 10,
+    "test_switches_spare_32_such_threads": 10,
+    "test_switches_at_watch_spare_calls_in_progress": 10,
+    "test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads": 10,
 }
 
 

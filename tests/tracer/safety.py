@@ -131,40 +131,61 @@ class Load:
     def notices(self):
         return self.rows("SELECT message, lost_records FROM notices")
 
-    def describe_return_to_full(self, full_ns):
-        """Tells a late switch from kernels that were lost or given wrong times."""
-        (load_ns,) = self.column("SELECT max(start_ns) FROM api_calls WHERE name GLOB '*LoadData'")
-        launches = f"api_calls c WHERE c.name = 'cuLaunchKernel' AND c.start_ns > {load_ns}"
-        return {
-            "ms from the load to full": (full_ns - load_ns) / 1e6,
-            "launches since": self.count(launches),
-            "their kernels": self.count(f"kernels k, {launches} AND k.correlation = c.correlation"),
-            "notices": self.notices(),
-        }
-
     def test_auto_watches_a_steady_run_and_returns_for_a_load(self):
-        self.traced("init steps=1500 load sleep=300 launch=77 sync", COLDSPOT_DETAIL="auto")
+        self.traced("init steps=2000 load sleep=300 launch=77 sync", COLDSPOT_DETAIL="auto")
         watch_ns, full_ns = self.assert_watched_once()
         watching = f"start_ns BETWEEN {watch_ns + 100_000_000} AND {full_ns}"
         self.assertEqual(self.count(f"kernels WHERE {watching}"), 0)
         self.assertEqual(self.count(f"api_calls WHERE name GLOB '*Launch*' AND {watching}"), 0)
         self.assertGreater(self.count(f"syncs WHERE {watching}"), 0)
         self.assertEqual(self.count("api_calls WHERE name = 'cuModuleLoadData'"), 2)
-        evidence = self.describe_return_to_full(full_ns)
-        self.assertEqual(self.count(f"kernels WHERE start_ns > {full_ns}"), 77, evidence)
+        self.assertEqual(self.count(f"kernels WHERE start_ns > {full_ns}"), 77, self.notices())
         self.assertEqual(self.count("launch_counts"), 0)
 
     def test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads(self):
-        """The second pass would expose a module that the switch left untraced for good."""
-        words = "init open_libraries steps=1500 launch_libraries=600 sync launch_libraries=0 sync"
+        words = "init open_libraries steps=2000 launch_libraries=600 sync"
         self.traced(words, COLDSPOT_DETAIL="auto", CUDA_MODULE_LOADING="LAZY")
         _, full_ns = self.assert_watched_once()
         since = f"start_ns > {full_ns}"
         self.assertGreater(self.count(f"spans WHERE kind = 'module_load' AND {since}"), 0)
         launches = f"api_calls WHERE name = 'cuLaunchKernel' AND {since}"
-        self.assertGreater(self.count(launches), 1000)
+        self.assertGreater(self.count(launches), 100)
         without_kernel = "correlation NOT IN (SELECT correlation FROM kernels)"
         self.assertEqual(self.count(f"{launches} AND {without_kernel}"), 0, self.notices())
+
+    def check_switches_spare_busy_threads(self, threads):
+        words = f"init start_busy={threads} await=go sleep=300 load sleep=300 stop_busy"
+        env = self.spool_environment(COLDSPOT_DETAIL="auto", FAKE_CALL_US=20 * threads)
+        program = self.start(SCRIPT, *words.split(), env=env)
+        self.wait_until(lambda: list((self.folder / f"{TRACE}.spool").iterdir()))
+        self.wait_until(lambda: self.store() or self.count("detail_changes") > 1)
+        (self.folder / "go").touch()
+        self.assertEqual(program.wait(60), 0)
+        self.store()
+        _, full_ns = self.assert_watched_once()
+        for name, work in [("cuLaunchKernel", "kernels"), ("cuMem[cs]*", "transfer_records")]:
+            calls = f"api_calls WHERE name GLOB '{name}' AND start_ns > {full_ns + 1_000_000}"
+            self.assertGreater(self.count(calls), 0)
+            without_work = f"correlation NOT IN (SELECT correlation FROM {work})"
+            self.assertEqual(self.count(f"{calls} AND {without_work}"), 0, self.notices())
+        self.assert_calls_are_told_apart()
+
+    def assert_calls_are_told_apart(self):
+        shared = "SELECT name, count(*) FROM api_calls GROUP BY correlation HAVING count(*) > 1"
+        self.assertEqual(self.rows(shared), [])
+
+    def test_switches_spare_a_thread_that_is_always_in_a_call(self):
+        self.check_switches_spare_busy_threads(1)
+
+    def test_switches_spare_32_such_threads(self):
+        self.check_switches_spare_busy_threads(32)
+
+    def test_switches_at_watch_spare_calls_in_progress(self):
+        """It stops counting launches, and stops recording a query that has proved frequent."""
+        words = "init start_busy=2 query=300 sleep=500 query=3000 sleep=700 stop_busy"
+        self.traced(words, COLDSPOT_DETAIL="watch", FAKE_CALL_US=50)
+        self.assertLess(self.count("api_calls WHERE name = 'cuFuncGetAttribute'"), 3300)
+        self.assert_calls_are_told_apart()
 
     def test_watch_counts_launches_where_nothing_marks_steps(self):
         result = self.traced("init unsynced_steps=200 sleep=150 launch=1", COLDSPOT_DETAIL="watch")

@@ -2,6 +2,8 @@
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -18,8 +20,16 @@ enum {
 static const char ptx[] = ".version 7.0\n.target sm_70\n.address_size 64\n"
                           ".visible .entry _Z4idlev() { ret; }\n";
 
-static void *driver, *context, *module, *function, *stream, *graph;
+static void *driver, *context, *module, *stream, *graph;
+static void *_Atomic function;
 static void *library_kernels[LIBRARY_COUNT];
+
+static struct {
+    pthread_t threads[THREAD_COUNT];
+    long count;
+    uint64_t memory;
+    atomic_bool must_stop;
+} busy;
 
 static void *find(const char *name)
 {
@@ -56,8 +66,10 @@ static void start_driver(void)
 static void load(const char *value)
 {
     (void)value;
+    void *loaded = NULL;
     CUDA(cuModuleLoadData, &module, ptx);
-    CUDA(cuModuleGetFunction, &function, module, "_Z4idlev");
+    CUDA(cuModuleGetFunction, &loaded, module, "_Z4idlev");
+    function = loaded;
 }
 
 static void init(const char *value)
@@ -182,6 +194,34 @@ static void threads(const char *value)
         pthread_join(workers[i], NULL);
 }
 
+static void *stay_busy(void *unused)
+{
+    CUDA(cuCtxSetCurrent, context);
+    while (!busy.must_stop) {
+        launch_many(LAUNCHES_PER_STEP);
+        CUDA(cuMemsetD8_v2, busy.memory, 0, sizeof ptx);
+        CUDA(cuMemcpyHtoD_v2, busy.memory, ptx, sizeof ptx);
+        synchronize(NULL);
+    }
+    return unused;
+}
+
+/* Starts VALUE threads that go from one call straight to the next. */
+static void start_busy(const char *value)
+{
+    CUDA(cuMemAlloc_v2, &busy.memory, sizeof ptx);
+    for (; busy.count < number(value) && busy.count < THREAD_COUNT; busy.count++)
+        check("pthread_create", pthread_create(&busy.threads[busy.count], NULL, stay_busy, NULL));
+}
+
+static void stop_busy(const char *value)
+{
+    (void)value;
+    busy.must_stop = true;
+    while (busy.count)
+        pthread_join(busy.threads[--busy.count], NULL);
+}
+
 static void repeat_for(const char *duration, void (*end_step)(const char *))
 {
     long launches = 0;
@@ -267,6 +307,8 @@ const struct action cuda_actions[] = {
     {"capture", capture},
     {"replay", replay},
     {"threads", threads},
+    {"start_busy", start_busy},
+    {"stop_busy", stop_busy},
     {"steps", steps},
     {"unsynced_steps", unsynced_steps},
     {"push", push},

@@ -8,7 +8,7 @@
 #include "core/spool_writer.h"
 #include "core/system.h"
 #include "cuda/buffers.h"
-#include "cuda/calls.h"
+#include "cuda/call_switches.h"
 #include "cuda/detail.h"
 #include "cuda/jit.h"
 #include "cuda/session.h"
@@ -78,8 +78,8 @@ static int32_t thread_or_main(uint32_t tid)
 static void read_call(struct batch *batch, const CUpti_ActivityAPI *api,
                       CUpti_CallbackDomain domain)
 {
-    struct call *call = call_find(domain, api->cbid);
-    if (!call || !is_timed(api->start, api->end))
+    struct call *call = call_at(domain, api->cbid);
+    if (!call || call->role == ROLE_IGNORED || !is_timed(api->start, api->end))
         return; /* a call still in progress at the end has no times */
     if (call_is_surplus(call, our_time(api->start)))
         return;
@@ -98,7 +98,9 @@ static void read_call(struct batch *batch, const CUpti_ActivityAPI *api,
     };
     batch_add(batch, &record, sizeof record);
     batch->launches += call->role == ROLE_LAUNCH && api->returnValue == 0;
-    batch->quiet.syncs += call->role == ROLE_SYNC && record.start_ns > batch->quiet_since_ns;
+    /* A blocking copy may be all that ends a step. */
+    bool waits = call->role == ROLE_SYNC || call->role == ROLE_BLOCKING_COPY;
+    batch->quiet.syncs += waits && record.start_ns > batch->quiet_since_ns;
 }
 
 static void read_kernel(struct batch *batch, const CUpti_ActivityKernel9 *kernel)

@@ -4,11 +4,15 @@
 
 #include "core/record.h"
 #include "core/system.h"
-#include "cuda/calls.h"
+#include "cuda/call_switches.h"
 #include "cuda/detail.h"
+#include "cuda/gate.h"
 #include "cuda/session.h"
 
 #define LAUNCH_COUNT_PERIOD MILLISECOND
+#define COLD_ROLES                                                          \
+    (ROLES(ROLE_CREATE_CONTEXT) | ROLES(ROLE_ALLOCATE) | ROLES(ROLE_LOAD) | \
+     ROLES(ROLE_BEGIN_CAPTURE) | ROLES(ROLE_END_CAPTURE))
 
 static struct {
     int32_t tid;
@@ -21,7 +25,6 @@ static struct {
 } launches;
 
 static atomic_bool has_context;
-static bool hears_every_call;
 
 static THREAD_LOCAL struct {
     int64_t entry_ns; /* the start of its latest call that might create a context */
@@ -119,16 +122,14 @@ static void on_capture_call(enum call_role role, const CUpti_CallbackData *data)
     detail_note_cold_event();
 }
 
-static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                    const CUpti_CallbackData *data)
+static void note_call(const struct call *call, const CUpti_CallbackData *data)
 {
     bool entering = data->callbackSite == CUPTI_API_ENTER;
-    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && !thread.in_context_call) {
+    if (call->domain == CUPTI_CB_DOMAIN_RUNTIME_API && !thread.in_context_call) {
         thread.in_early_runtime_call = entering && !has_context;
         thread.entry_ns = thread.in_early_runtime_call ? clock_now() : 0;
     }
-    const struct call *call = call_find(domain, id);
-    switch (call ? call->role : ROLE_IGNORED) {
+    switch (call->role) {
     case ROLE_LAUNCH:
         if (entering && launches.counting && is_new_call(data))
             count_launch();
@@ -141,9 +142,6 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
         break;
     case ROLE_LOAD:
         detail_note_cold_event();
-        /* CUPTI instruments a module as it loads, so kernel tracing must not start midway. */
-        if (entering)
-            detail_await_switch();
         break;
     case ROLE_BEGIN_CAPTURE:
     case ROLE_END_CAPTURE:
@@ -154,6 +152,17 @@ static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id,
     }
 }
 
+static void on_call(const struct call *call, const CUpti_CallbackData *data)
+{
+    if (!call)
+        return;
+    if (data->callbackSite == CUPTI_API_ENTER)
+        gate_enter(call);
+    note_call(call, data);
+    if (data->callbackSite == CUPTI_API_EXIT)
+        gate_leave(call);
+}
+
 static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                         const void *data)
 {
@@ -162,7 +171,7 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
         return;
     int saved_errno = errno;
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
-        on_call(domain, id, data);
+        on_call(call_at(domain, id), data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
         end_driver_init();
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
@@ -177,35 +186,23 @@ CUptiResult callbacks_subscribe(int64_t driver_start_ns)
     return cupti.Subscribe(&cupti.subscriber, on_callback, NULL);
 }
 
-static void enable_cold_calls(void)
-{
-    static const enum call_role roles[] = {ROLE_CREATE_CONTEXT, ROLE_ALLOCATE, ROLE_LOAD,
-                                           ROLE_BEGIN_CAPTURE, ROLE_END_CAPTURE};
-    for (size_t i = 0; i < COUNT_OF(roles); i++)
-        calls_enable_callbacks(roles[i], true);
-}
-
 void callbacks_enable(void)
 {
     cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                          CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
     cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                          CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
-    enable_cold_calls();
-    /* The first context hides in whichever runtime call comes first. */
-    hears_every_call = true;
-    cupti.EnableDomain(1, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+    callbacks_review(0);
 }
 
-void callbacks_review(void)
+void callbacks_review(unsigned extra_roles)
 {
-    if (!hears_every_call || !has_context)
-        return;
-    hears_every_call = false;
-    cupti.EnableDomain(0, cupti.subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
-    enable_cold_calls();
-    if (launches.counting)
-        calls_enable_callbacks(ROLE_LAUNCH, true);
+    unsigned roles = COLD_ROLES | extra_roles | (launches.counting ? ROLES(ROLE_LAUNCH) : 0);
+    /* The first context hides in whichever call comes first. */
+    roles = has_context ? roles : ALL_ROLES;
+    calls_hear(roles);
+    if (calls_are_in_view(roles))
+        calls_hear_only(roles);
 }
 
 void callbacks_record_launch_count(void)
@@ -219,5 +216,4 @@ void callbacks_count_launches(bool counting)
     if (counting)
         record_moment(SPOOL_LAUNCH_COUNT, clock_now(), launches.total);
     launches.counting = counting;
-    calls_enable_callbacks(ROLE_LAUNCH, counting);
 }

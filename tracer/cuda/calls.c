@@ -6,8 +6,7 @@
 #include "schema/vocabulary.h"
 
 enum {
-    MAX_IDS = 1536,
-    FREQUENT_QUERY_COUNT = 200,
+    MAX_IDS = 1536
 };
 
 /*
@@ -21,8 +20,8 @@ static const struct rule {
     {"LaunchHostFunc", ROLE_FREQUENT},
     {"Launch*", ROLE_LAUNCH},
     {"GraphLaunch", ROLE_LAUNCH},
-    {"Memcpy*Async", ROLE_FREQUENT},
-    {"Memcpy*", ROLE_SYNC}, /* a blocking copy may be all that ends a step */
+    {"Memcpy*Async", ROLE_COPY},
+    {"Memcpy*", ROLE_BLOCKING_COPY},
     {"Memset*", ROLE_FREQUENT},
     {"MemPrefetch*", ROLE_FREQUENT},
     {"EventCreate*", ROLE_FREQUENT},
@@ -94,21 +93,7 @@ static const struct rule {
     {"GraphExecDestroy", ROLE_SETUP},
 };
 
-static const struct domain {
-    CUpti_CallbackDomain id;
-    CUpti_ActivityKind kind;
-    const char *prefix;
-} domains[] = {
-    {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_ACTIVITY_KIND_DRIVER, "cu"},
-    {CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_ACTIVITY_KIND_RUNTIME, "cuda"},
-};
-
-static struct call calls[COUNT_OF(domains)][MAX_IDS];
-
-/* The latest stretch of watch, if CUPTI went on recording every call during it. */
-static struct {
-    _Atomic int64_t start_ns, end_ns;
-} unfiltered;
+static struct call calls[2][MAX_IDS], *first_call;
 
 static enum call_role role_of(const char *name, const char *prefix)
 {
@@ -129,93 +114,30 @@ static enum call_role role_of(const char *name, const char *prefix)
     return ROLE_IGNORED;
 }
 
+struct call *call_at(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+{
+    return id < MAX_IDS ? &calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] : NULL;
+}
+
+static void learn_domain(CUpti_CallbackDomain domain, const char *prefix)
+{
+    for (CUpti_CallbackId id = 1; id < MAX_IDS; id++) {
+        const char *name = NULL;
+        if (cupti.GetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name)
+            continue;
+        struct call *call = call_at(domain, id);
+        *call = (struct call){first_call, name, domain, id, role_of(name, prefix)};
+        first_call = call;
+    }
+}
+
 void calls_learn(void)
 {
-    for (size_t d = 0; d < COUNT_OF(domains); d++) {
-        for (CUpti_CallbackId id = 1; id < MAX_IDS; id++) {
-            const char *name = NULL;
-            if (cupti.GetCallbackName(domains[d].id, id, &name) != CUPTI_SUCCESS || !name)
-                continue;
-            calls[d][id].name = name;
-            calls[d][id].role = role_of(name, domains[d].prefix);
-        }
-    }
+    learn_domain(CUPTI_CB_DOMAIN_DRIVER_API, "cu");
+    learn_domain(CUPTI_CB_DOMAIN_RUNTIME_API, "cuda");
 }
 
-struct call *call_find(CUpti_CallbackDomain domain, CUpti_CallbackId id)
+struct call *calls_first(void)
 {
-    struct call *call = id < MAX_IDS ? &calls[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id] : NULL;
-    return call && call->role != ROLE_IGNORED ? call : NULL;
-}
-
-static bool is_wanted(struct call *call, int level)
-{
-    if (call->role == ROLE_IGNORED || level == DETAIL_OFF)
-        return false;
-    if (level == DETAIL_FULL)
-        return true;
-    if (call->role == ROLE_QUERY)
-        return call->count < FREQUENT_QUERY_COUNT;
-    return call->role < ROLE_QUERY;
-}
-
-bool call_is_surplus(struct call *call, int64_t start_ns)
-{
-    return start_ns < unfiltered.end_ns && start_ns >= unfiltered.start_ns &&
-           !is_wanted(call, DETAIL_WATCH);
-}
-
-static void note_unfiltered(int level)
-{
-    bool watching = unfiltered.end_ns == INT64_MAX;
-    if (level == DETAIL_WATCH && !watching) {
-        unfiltered.start_ns = clock_now();
-        unfiltered.end_ns = INT64_MAX;
-    } else if (level == DETAIL_FULL && watching) {
-        unfiltered.end_ns = clock_now();
-    }
-}
-
-/* Without per-call switches a kind stays on throughout: it does not survive being toggled. */
-static CUptiResult record_whole_kinds(int level)
-{
-    static bool enabled;
-    CUptiResult result = CUPTI_SUCCESS;
-    note_unfiltered(level);
-    if (enabled == (level != DETAIL_OFF))
-        return result;
-    enabled = !enabled;
-    for (size_t d = 0; d < COUNT_OF(domains) && !result; d++)
-        result = (enabled ? cupti.ActivityEnable : cupti.ActivityDisable)(domains[d].kind);
-    return result;
-}
-
-CUptiResult calls_record_at(int level)
-{
-    if (!cupti.ActivityEnableDriverApi || !cupti.ActivityEnableRuntimeApi)
-        return record_whole_kinds(level);
-    CUptiResult first_error = CUPTI_SUCCESS;
-    bool any_switched = false;
-    for (size_t d = 0; d < COUNT_OF(domains); d++) {
-        for (CUpti_CallbackId id = 1; id < MAX_IDS; id++) {
-            struct call *call = &calls[d][id];
-            if (call->recorded == is_wanted(call, level))
-                continue;
-            call->recorded = !call->recorded;
-            CUptiResult result = domains[d].id == CUPTI_CB_DOMAIN_RUNTIME_API
-                                     ? cupti.ActivityEnableRuntimeApi(id, call->recorded)
-                                     : cupti.ActivityEnableDriverApi(id, call->recorded);
-            any_switched |= result == CUPTI_SUCCESS;
-            first_error = first_error ? first_error : result;
-        }
-    }
-    return any_switched ? CUPTI_SUCCESS : first_error;
-}
-
-void calls_enable_callbacks(enum call_role role, bool enable)
-{
-    for (size_t d = 0; d < COUNT_OF(domains); d++)
-        for (CUpti_CallbackId id = 1; id < MAX_IDS; id++)
-            if (calls[d][id].role == role)
-                cupti.EnableCallback(enable, cupti.subscriber, domains[d].id, id);
+    return first_call;
 }

@@ -13,6 +13,7 @@ enum call_role {
     /* Recorded at every level. */
     ROLE_SETUP,
     ROLE_SYNC,
+    ROLE_BLOCKING_COPY,
     ROLE_ALLOCATE,
     ROLE_LOAD,
     ROLE_CREATE_CONTEXT,
@@ -22,29 +23,32 @@ enum call_role {
     ROLE_QUERY,
     /* Recorded only in full. */
     ROLE_LAUNCH,
+    ROLE_COPY,
     ROLE_FREQUENT,
 };
 
+/* A set of roles. */
+#define ROLES(role) (1U << (role))
+#define ALL_ROLES (~0U)
+
 struct call {
+    struct call *next;
     const char *name;
+    CUpti_CallbackDomain domain;
+    CUpti_CallbackId id;
     enum call_role role;
     bool recorded;
+    atomic_bool heard; /* its callbacks are on */
     atomic_uint name_id, count;
 };
 
 /* Matches the list against the names that this CUPTI knows. */
 void calls_learn(void);
 
-/* NULL for a call that is not on the list. */
-struct call *call_find(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+/* The rest of the calls that this CUPTI knows follow through `next`. */
+struct call *calls_first(void);
 
-/* Switches records on and off for a level. Returns an error if no switch worked. */
-CUptiResult calls_record_at(int level);
-
-/* Whether a record came only because CUPTI before 12.5 cannot switch single calls off. */
-bool call_is_surplus(struct call *call, int64_t start_ns);
-
-/* Switches entry and exit callbacks for a role. */
-void calls_enable_callbacks(enum call_role role, bool enable);
+/* NULL for an id that is out of range. */
+struct call *call_at(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 
 #endif

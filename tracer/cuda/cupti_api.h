@@ -17,7 +17,6 @@
     X(ActivityRegisterTimestampCallback) \
     X(ActivitySetAttribute)              \
     X(EnableCallback)                    \
-    X(EnableDomain)                      \
     X(GetCallbackName)                   \
     X(GetDeviceId)                       \
     X(GetResultString)                   \

@@ -1,16 +1,15 @@
 #include "cuda/detail.h"
 
 #include "core/record.h"
-#include "core/sync.h"
 #include "core/system.h"
+#include "cuda/call_switches.h"
 #include "cuda/callbacks.h"
-#include "cuda/calls.h"
+#include "cuda/gate.h"
 #include "cuda/session.h"
 #include "host/sampler.h"
 
 /* With fewer syncs and ranges than this, steps can be told only by counting launches. */
 #define MAX_MARK_INTERVAL (2 * SECOND)
-#define SWITCH_PATIENCE (50 * MILLISECOND)
 enum {
     MAX_KERNELS_PER_MARK = 5000
 };
@@ -29,12 +28,6 @@ static struct {
     atomic_bool wanted_at_once[COLD_KIND_COUNT];
 } notes;
 
-/* The reviews that notes have asked for at once. */
-static struct {
-    _Atomic uint64_t asked, done, given_up;
-    struct bell ended;
-} reviews;
-
 static struct {
     enum detail_level level;
     bool automatic, counting, has_marks, was_refused;
@@ -46,10 +39,8 @@ void detail_note(enum cold_kind kind, int64_t time_ns)
 {
     if (time_ns > notes.cold_ns[kind])
         notes.cold_ns[kind] = time_ns;
-    if (notes.wanted_at_once[kind] && atomic_exchange(&notes.wanted_at_once[kind], false)) {
-        reviews.asked++;
+    if (notes.wanted_at_once[kind] && atomic_exchange(&notes.wanted_at_once[kind], false))
         session_wake_monitor();
-    }
     if (kind == COLD_NOVELTY)
         host_note_cold();
 }
@@ -57,24 +48,6 @@ void detail_note(enum cold_kind kind, int64_t time_ns)
 void detail_note_cold_event(void)
 {
     detail_note(COLD_NOVELTY, clock_now());
-}
-
-void detail_await_switch(void)
-{
-    uint64_t asked = reviews.asked;
-    if (!detail.automatic || asked <= reviews.done || asked <= reviews.given_up)
-        return;
-    int64_t start_ns = clock_now();
-    for (;;) {
-        unsigned seen = bell_count(&reviews.ended);
-        if (asked <= reviews.done)
-            break;
-        if (!bell_wait(&reviews.ended, seen, start_ns + SWITCH_PATIENCE)) {
-            reviews.given_up = asked;
-            break;
-        }
-    }
-    record_tracer_cost("returning to full detail", start_ns);
 }
 
 void detail_note_activity(struct detail_activity activity)
@@ -137,13 +110,29 @@ static CUptiResult set_level(enum detail_level level)
     return result;
 }
 
-/* If CUPTI refuses, the run stays at watch, and the next review tries again. */
-static void change_level(enum detail_level level)
+/* Spares the calls that it can see, but does not wait for a safe moment. */
+static void lower_level_now(enum detail_level level)
 {
-    CUptiResult result = set_level(level);
-    if (result == CUPTI_SUCCESS || level != DETAIL_FULL)
+    calls_hear(ALL_ROLES);
+    gate_hold_entries();
+    set_level(level);
+    gate_open();
+}
+
+static void drop_to_watch_if_safe(void)
+{
+    if (calls_are_in_view(ALL_ROLES) && gate_hold_entries())
+        set_level(DETAIL_WATCH);
+    gate_open();
+}
+
+/* If CUPTI refuses, the run stays at watch, and the next review tries again. */
+static void return_to_full(void)
+{
+    CUptiResult result = set_level(DETAIL_FULL);
+    if (result == CUPTI_SUCCESS)
         return;
-    set_level(DETAIL_WATCH);
+    lower_level_now(DETAIL_WATCH);
     if (!detail.was_refused)
         record_notice(NOTICE_OTHER, 0, "CUPTI refused a return to full detail: %s",
                       cupti_result_text(result));
@@ -195,18 +184,27 @@ static void wake_on_cold_events(int64_t now)
         notes.wanted_at_once[kind] = now - notes.cold_ns[kind] > POLICY_QUIET_TIME;
 }
 
+/* A copy can block for a whole step, so it must be heard from long before the drop. */
+static unsigned roles_to_hear_before_a_drop(bool steady)
+{
+    if (!detail.automatic || detail.level != DETAIL_FULL)
+        return 0;
+    return steady ? ALL_ROLES : ROLES(ROLE_COPY) | ROLES(ROLE_BLOCKING_COPY);
+}
+
 void detail_review(void)
 {
-    uint64_t asked = reviews.asked;
     int64_t now = clock_now();
     gather_notes(now);
     bool steady = policy_is_steady(&detail.policy, now);
     notes.quiet_since_ns = detail.policy.quiet_since_ns;
-    enum detail_level wanted = steady ? DETAIL_WATCH : DETAIL_FULL;
     if (detail.level == DETAIL_FULL || !detail.automatic)
         detail.has_marks = marks_are_frequent();
-    if (detail.automatic && wanted != detail.level && notes.captures == 0)
-        change_level(wanted);
+    bool may_change = detail.automatic && notes.captures == 0;
+    if (may_change && steady && detail.level == DETAIL_FULL)
+        drop_to_watch_if_safe();
+    else if (may_change && !steady && detail.level == DETAIL_WATCH)
+        return_to_full();
     if (detail.level == DETAIL_WATCH) {
         calls_record_at(DETAIL_WATCH); /* drops the queries that have turned out to be frequent */
         count_launches(!detail.has_marks || now - detail.last_mark_ns > MAX_MARK_INTERVAL);
@@ -217,12 +215,12 @@ void detail_review(void)
         if (steady)
             wake_on_cold_events(now);
     }
-    if (atomic_exchange(&reviews.done, asked) != asked)
-        bell_ring(&reviews.ended);
+    callbacks_review(roles_to_hear_before_a_drop(steady));
 }
 
 void detail_stop(void)
 {
-    set_level(DETAIL_OFF);
+    lower_level_now(DETAIL_OFF);
     switch_kinds(cold_kinds, COUNT_OF(cold_kinds), false);
+    calls_hear_only(0);
 }

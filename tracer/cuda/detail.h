@@ -11,9 +11,6 @@ void detail_note_cold_event(void);
 void detail_note(enum cold_kind kind, int64_t time_ns);
 void detail_note_activity(struct detail_activity activity);
 
-/* Waits, within limits, until `auto` has acted on the notes so far. */
-void detail_await_switch(void);
-
 /* The level stays as it is while a stream is being captured. */
 void detail_note_capture(bool begins);
 

@@ -143,7 +143,6 @@ static void *monitor_run(void *unused)
             spool_say_failure();
             next_flush_ns = clock_now() + FLUSH_PERIOD;
         }
-        callbacks_review();
         detail_review();
         buffers_stock_up();
         bell_wait(&session.wake, seen, next_flush_ns);
