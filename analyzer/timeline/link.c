@@ -79,6 +79,12 @@ static struct launch_slot *find_slot(const struct process *process, struct launc
     }
 }
 
+static void note_without_kernel(struct process *process, const struct call *call)
+{
+    if (call->kind == CALL_LAUNCH && !call->failed)
+        vec_push(&process->launches_without_kernels, INTERVAL_OF(call));
+}
+
 static void link_launches(struct process *process)
 {
     size_t calls = 0, size = 2;
@@ -100,6 +106,8 @@ static void link_launches(struct process *process)
             if (!slot->thread || (call_kind_submits(call->kind) &&
                                   !call_kind_submits(slot_call(process, slot)->kind)))
                 *slot = (struct launch_slot){t + 1, c};
+            else if (slot_call(process, slot)->end_ns < call->start_ns)
+                note_without_kernel(process, call); /* CUPTI has repeated an id */
         }
     }
     vec_for_each (op, &process->gpu_ops) {
@@ -110,11 +118,9 @@ static void link_launches(struct process *process)
             slot->has_op = true;
         }
     }
-    for (const struct launch_slot *slot = slots; slot < slots + size; slot++) {
-        const struct call *call = slot->thread && !slot->has_op ? slot_call(process, slot) : NULL;
-        if (call && call->kind == CALL_LAUNCH && !call->failed)
-            vec_push(&process->launches_without_kernels, INTERVAL_OF(call));
-    }
+    for (const struct launch_slot *slot = slots; slot < slots + size; slot++)
+        if (slot->thread && !slot->has_op)
+            note_without_kernel(process, slot_call(process, slot));
     free(slots);
 }
 

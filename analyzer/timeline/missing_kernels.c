@@ -78,7 +78,7 @@ void missing_kernels_note(struct timeline *timeline, const struct process *proce
     if (unaccounted <= 0)
         return;
     char *message = xasprintf(
-        "No kernel was recorded for %s launch%s of process %lld, between %.3f and %.3f s: steps "
+        "No kernel can be found for %s launch%s of process %lld, between %.3f and %.3f s: steps "
         "and GPU times there may be wrong",
         text_count(missing).text, missing == 1 ? "" : "es", (long long)process->pid,
         (double)range.start_ns / SECONDS, (double)range.end_ns / SECONDS);

@@ -7,7 +7,7 @@ from contextlib import closing
 from harness import RECORDED, Case
 from tracer.scripted import TRACE, ScriptCase
 
-MESSAGE = "No kernel was recorded for"
+MESSAGE = "No kernel can be found for"
 
 
 class Scripted(ScriptCase):
@@ -22,6 +22,15 @@ class Scripted(ScriptCase):
 
     def test_a_known_loss_is_not_counted_twice(self):
         self.assertEqual(self.losses("init launch=100 sync", "drop"), (False, 50))
+
+    def test_launches_that_repeat_an_id_cannot_be_matched_and_are_counted(self):
+        self.traced("init launch=100 sync")
+        with closing(sqlite3.connect(self.folder / TRACE)) as db, db:
+            for table in ["call_records", "kernel_records"]:
+                db.execute(f"UPDATE {table} SET correlation = min(correlation, 50)")
+        launches = self.count("api_calls WHERE name = 'cuLaunchKernel' AND correlation = 50")
+        self.assertGreater(launches, 50)
+        self.assertIn(f"{MESSAGE} {launches - 1} launches", self.coldspot("report", TRACE).stdout)
 
     def test_captured_launches_are_no_loss(self):
         self.assertEqual(self.losses("init capture=50 launch=3 capture=7"), (True, 0))
