@@ -14,7 +14,6 @@ enum {
     INIT_MICROSECONDS = 20000,
     CONTEXT_MICROSECONDS = 30000,
     MAX_LIBRARY_KERNELS = 4096,
-    OVERHEAD_MODULE_LOADING = 4 << 16,
     OVERHEAD_FUNCTION_LOADING = 5 << 16
 };
 
@@ -149,21 +148,21 @@ EXPORTED_AS(nvrtcCompileProgram, int cached)
     return CUDA_SUCCESS;
 }
 
-static void report_load(int kind, uint64_t start)
+static void report_load(uint64_t start)
 {
-    EMIT(CUpti_ActivityOverhead, .kind = CUPTI_ACTIVITY_KIND_OVERHEAD, .overheadKind = kind,
-         .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD, .objectId.pt.threadId = thread(),
-         .start = start, .end = now());
+    EMIT(CUpti_ActivityOverhead, .kind = CUPTI_ACTIVITY_KIND_OVERHEAD,
+         .overheadKind = (int)OVERHEAD_FUNCTION_LOADING, .objectKind = CUPTI_ACTIVITY_OBJECT_THREAD,
+         .objectId.pt.threadId = thread(), .start = start, .end = now());
 }
 
 EXPORTED_AS(cuModuleGetFunction, void)
 {
     struct fake_call call = ENTER(cuModuleGetFunction);
-    report_load(OVERHEAD_FUNCTION_LOADING, call.start);
+    report_load(call.start);
     return leave(call);
 }
 
-/* A library kernel's handle points to whether its module is loaded. A function's is null. */
+/* A library kernel's handle points to whether it is loaded. A function's is null. */
 EXPORTED_AS(cuLibraryGetKernel, atomic_bool **kernel)
 {
     static atomic_bool is_loaded[MAX_LIBRARY_KERNELS];
@@ -186,7 +185,7 @@ EXPORTED_AS(cuLaunchKernel, atomic_bool *is_loaded, unsigned blocks, unsigned ro
 {
     struct fake_call call = ENTER(cuLaunchKernel);
     if (is_loaded && !atomic_exchange(is_loaded, true))
-        report_load(OVERHEAD_MODULE_LOADING, call.start);
+        report_load(call.start);
     if (captured_kernels)
         captured_kernels++;
     else

@@ -147,7 +147,7 @@ class Load:
         self.traced(words, COLDSPOT_DETAIL="auto", CUDA_MODULE_LOADING="LAZY")
         _, full_ns = self.assert_watched_once()
         since = f"start_ns > {full_ns}"
-        self.assertGreater(self.count(f"spans WHERE kind = 'module_load' AND {since}"), 0)
+        self.assertGreater(self.count(f"spans WHERE kind = 'function_load' AND {since}"), 0)
         launches = f"api_calls WHERE name = 'cuLaunchKernel' AND {since}"
         self.assertGreater(self.count(launches), 100)
         without_kernel = "correlation NOT IN (SELECT correlation FROM kernels)"

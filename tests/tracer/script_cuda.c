@@ -111,7 +111,7 @@ static void launch(const char *value)
     launch_many(number(value));
 }
 
-/* Under lazy loading, each one's module is loaded inside its kernel's first launch. */
+/* Under lazy loading, each one's kernel is loaded inside its first launch. */
 static void open_libraries(const char *value)
 {
     (void)value;
