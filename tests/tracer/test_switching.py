@@ -12,7 +12,7 @@ class Switching(scripted.ScriptCase):
         return self.column(sql, level)
 
     def test_a_long_copy_delays_the_drop_and_not_the_other_threads(self):
-        words = "init start_busy=1 steps=2500 stop_busy steps=2000"
+        words = "init sleep=400 start_busy=1 steps=2500 stop_busy steps=2000"
         self.traced(words, COLDSPOT_DETAIL="auto", FAKE_COPY_US=3_000_000)
         ((start_ns, end_ns),) = self.rows(
             "SELECT start_ns, end_ns FROM api_calls WHERE name GLOB 'cuMemcpy*'"
@@ -22,6 +22,13 @@ class Switching(scripted.ScriptCase):
         holds = self.column(f"{HOLDS} AND end_ns < ?", start_ns, end_ns)
         self.assertIn(len(holds), [1, 2, 3])
         self.assertLess(min(holds), 40 * MS)
+
+    def test_a_frequent_query_is_dropped_without_harm_to_the_one_in_progress(self):
+        words = "init sleep=400 query=1500 sync sync"
+        self.traced(words, COLDSPOT_DETAIL="watch", FAKE_CALL_US=1000)
+        self.assertLess(self.count("api_calls WHERE name = 'cuFuncGetAttribute'"), 1500)
+        syncs = "SELECT DISTINCT correlation FROM api_calls WHERE name = 'cuCtxSynchronize'"
+        self.assertEqual(len(self.column(syncs)), 2)
 
     def test_a_stuck_switch_holds_the_program_only_briefly(self):
         self.traced("init steps=2500", COLDSPOT_DETAIL="auto", FAKE_CUPTI_FAULT="slow_stop")
