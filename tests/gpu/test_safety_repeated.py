@@ -4,14 +4,14 @@ import unittest
 
 from gpu import test_safety
 
-RUNS = {
-    "test_switches_spare_a_thread_that_is_always_in_a_call": 10,
-    "test_switches_spare_32_such_threads": 10,
-    "test_switches_at_watch_spare_calls_in_progress": 10,
-    "test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads": 10,
-}
+RUNS = 10
+NAMES = [
+    "test_switches_spare_a_thread_that_is_always_in_a_call",
+    "test_switches_spare_32_such_threads",
+    "test_switches_at_watch_spare_calls_in_progress",
+    "test_auto_loses_no_kernel_when_it_returns_amid_lazy_loads",
+]
 
 
 def load_tests(_loader, _tests, _pattern):
-    names = (name for name, runs in RUNS.items() for _ in range(runs))
-    return unittest.TestSuite(map(test_safety.Load, names))
+    return unittest.TestSuite(map(test_safety.Load, NAMES * RUNS))

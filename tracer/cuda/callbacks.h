@@ -8,8 +8,7 @@
 CUptiResult callbacks_subscribe(int64_t driver_start_ns);
 void callbacks_enable(void);
 
-/* Hears the calls that it needs and those in `extra_roles`, and drops the rest once it safely can.
- */
+/* Hears the calls that it needs and `extra_roles`, and drops the rest once it safely can. */
 void callbacks_review(unsigned extra_roles);
 
 /* Keeps a running count of launches, for when they are not recorded one by one. */

@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 
 #include "core/system.h"
-#include "schema/vocabulary.h"
 
 enum {
     MAX_IDS = 1536

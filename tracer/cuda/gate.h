@@ -10,8 +10,7 @@
 
 #include "cuda/calls.h"
 
-/* For a call's two callbacks. They wait while the gate is closed, and open it if that takes long.
- */
+/* For a call's callbacks. They wait while the gate is closed, and open it if that takes long. */
 void gate_enter(const struct call *call);
 void gate_leave(const struct call *call);
 
