@@ -1,6 +1,7 @@
 """Runs the workloads and examples with and without each cost, traced and untraced, and judges
 coldspot's reports by what the untraced programs really saved. Holds the steps found in unmarked
-programs against the programs' own timers. Exits with 1 if a row fails."""
+programs, their remedies and their waits against the programs' own timers. Exits with 1 if a row
+fails."""
 
 from __future__ import annotations
 
@@ -8,19 +9,22 @@ import argparse
 import json
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
-from measure import steps_judge
-from measure.accuracy_judge import HEADINGS, Report, RowJudge
+from measure import accuracy_judge, remedy_judge, steps_judge, waits_judge
+from measure.accuracy_judge import Report, RowJudge
 from measure.accuracy_rows import ROWS, Row
 from measure.command_line import load_results, make_parser, markdown_table, positive, select
 from measure.programs import Machine, Program, describe_gpu, execute
+from measure.remedy_rows import REMEDY_ROWS
 from measure.results import COLDSPOT, Results, Run
 from measure.schedule import Job, Scheduler
-from measure.steps_recording import Recorder
-from measure.steps_rows import STEPS_ROWS, StepsRow
+from measure.steps_recording import Recorder, Series
+from measure.steps_rows import STEPS_ROWS
+from measure.waits_judge import WAITS_ROWS
 
 
 def run_once(machine: Machine, program: Program, run: Run, cores: Sequence[int]) -> None:
@@ -48,7 +52,7 @@ def needing_warm_up(programs: Sequence[Program]) -> list[Program]:
 def measure(
     machine: Machine,
     rows: Sequence[Row],
-    steps_rows: Sequence[StepsRow],
+    series: Sequence[Series],
     options: argparse.Namespace,
     hardware: str,
 ) -> None:
@@ -60,7 +64,7 @@ def measure(
     rounds = max((row.rounds(options.repeats) for row in rows), default=options.repeats)
     for repeat in range(rounds):
         if repeat < options.repeats:
-            recorder.record_round(steps_rows, repeat, folder, hardware)
+            recorder.record_round(series, repeat, folder, hardware)
         unfinished = [row for row in rows if repeat < row.rounds(options.repeats)]
         wanted = dict.fromkeys(run for row in unfinished for run in row.runs())
         results = Results.load([folder])
@@ -93,31 +97,53 @@ class Reporter:
         self.machine = machine
         self.reports: dict[Path, Report] = {}
 
+    def output_of(self, run: Run, *options: str) -> str:
+        outcome = execute([self.machine.coldspot, "report", *options, run.trace], dict(os.environ))
+        if outcome.status != 0:
+            raise ValueError(f"no report on {run.stem}: {' '.join(outcome.stderr.split())}")
+        return outcome.stdout
+
     def report_of(self, run: Run) -> Report:
         if run.trace not in self.reports:
-            command: list[str | Path] = [self.machine.coldspot, "report", "--json", run.trace]
-            outcome = execute(command, dict(os.environ))
-            if outcome.status != 0:
-                raise ValueError(f"no report on {run.stem}: {' '.join(outcome.stderr.split())}")
-            self.reports[run.trace] = json.loads(outcome.stdout)
+            self.reports[run.trace] = json.loads(self.output_of(run, "--json"))
         return self.reports[run.trace]
 
 
-def judge(
-    machine: Machine, rows: Sequence[Row], steps_rows: Sequence[StepsRow], results: Results
-) -> int:
-    report_of = Reporter(machine).report_of
-    costs = [RowJudge(row, results, report_of).judge() for row in rows]
+class Verdict(Protocol):
+    problems: list[str]
+
+    def cells(self) -> list[str]: ...
+
+
+def judge(machine: Machine, selected: Collection[str], results: Results) -> int:
+    reporter = Reporter(machine)
+    report_of = reporter.report_of
+    costs = [RowJudge(row, results, report_of).judge() for row in ROWS if row.name in selected]
     steps = [
         steps_judge.judge_steps(row.name, results.of(row.name, COLDSPOT), report_of)
-        for row in steps_rows
+        for row in STEPS_ROWS
+        if row.name in selected
     ]
-    if costs:
-        print(markdown_table(HEADINGS, (verdict.cells() for verdict in costs)), end="\n\n")
-    if steps:
-        cells = (verdict.cells() for verdict in steps)
-        print(markdown_table(steps_judge.HEADINGS, cells), end="\n\n")
-    problems = [verdict.problems for verdict in costs] + [verdict.problems for verdict in steps]
+    remedies = [
+        remedy_judge.judge_remedy(row, results, report_of, reporter.output_of)
+        for row in REMEDY_ROWS
+        if row.name in selected
+    ]
+    waits = [
+        waits_judge.judge_waits(row, results.of(row.name, COLDSPOT), report_of)
+        for row in WAITS_ROWS
+        if row.name in selected
+    ]
+    tables: list[tuple[list[str], Sequence[Verdict]]] = [
+        (accuracy_judge.HEADINGS, costs),
+        (steps_judge.HEADINGS, steps),
+        (remedy_judge.HEADINGS, remedies),
+        (waits_judge.HEADINGS, waits),
+    ]
+    for headings, verdicts in tables:
+        if verdicts:
+            print(markdown_table(headings, (each.cells() for each in verdicts)), end="\n\n")
+    problems = [verdict.problems for _, verdicts in tables for verdict in verdicts]
     print(f"{problems.count([])} of {len(problems)} rows pass. Hardware: {results.hardware}.")
     return 1 if any(problems) else 0
 
@@ -132,10 +158,14 @@ def main() -> int:
         help="run so many programs side by side, each on cores of its own, where they allow it",
     )
     options = parser.parse_args()
-    names = [row.name for row in ROWS] + [row.name for row in STEPS_ROWS]
+    series: dict[str, Series] = {
+        **{row.name: [(row, COLDSPOT)] for row in STEPS_ROWS + WAITS_ROWS},
+        **{row.name: row.series() for row in REMEDY_ROWS},
+    }
+    names = [row.name for row in ROWS] + list(series)
     selected = select(parser, names, options.only)
     rows = [row for row in ROWS if row.name in selected]
-    steps_rows = [row for row in STEPS_ROWS if row.name in selected]
+    selected_series = [runs for name, runs in series.items() if name in selected]
     if options.list:
         print("\n".join(name for name in names if name in selected))
         return 0
@@ -148,7 +178,7 @@ def main() -> int:
             hardware = describe_gpu() or parser.error("measuring needs an NVIDIA GPU")
             options.results[0].mkdir(parents=True, exist_ok=True)
             load_results(parser, options.results)
-            measure(machine, rows, steps_rows, options, hardware)
+            measure(machine, rows, selected_series, options, hardware)
         if options.stage == "measure":
             return 0
-        return judge(machine, rows, steps_rows, load_results(parser, options.results))
+        return judge(machine, selected, load_results(parser, options.results))
