@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import socket
 import sys
 import time
@@ -48,4 +49,5 @@ for i, (p, n) in enumerate(reqs):
         f"{1e3 * (time.time() - t):.0f} ms; since launch {time.time() - t0:.2f} s",
         flush=True,
     )
-    time.sleep([0.2, 0.5, 0.1, 1.2][i % 4])
+    if not os.environ.get("PACED"):  # the server then pauses by itself
+        time.sleep([0.2, 0.5, 0.1, 1.2][i % 4])

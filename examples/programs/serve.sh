@@ -9,7 +9,7 @@ here=$(dirname "$0")
 python=${PYTHON:-python3}
 port=$("$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 
-"$@" "$python" "$here/serve.py" "$port" "$kind" &
+"$@" "$python" "$here/serve.py" "$port" "$kind" <&0 &
 server=$!
 trap 'kill -TERM $server && wait $server || true' EXIT
 "$python" "$here/client.py" "$port" >&2

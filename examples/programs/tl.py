@@ -7,6 +7,7 @@ import time
 SMALL = bool(os.environ.get("SMALL"))  # CPU dry run
 DEV = "cpu" if SMALL else "cuda"
 MODELS = os.environ.get("MODELS", "/tmp/models")
+PACED = bool(os.environ.get("PACED"))  # a benchmark grants each step, with a line of input
 _last = time.time()
 
 
@@ -14,6 +15,9 @@ def log(label):
     global _last
     now = time.time()
     print(f"T {now:.4f} {1e3 * (now - _last):10.1f} ms {label}", flush=True)
+    if PACED and label.startswith(("imports", "step ", "request ")):
+        sys.stdin.readline()
+        now = time.time()
     _last = now
 
 

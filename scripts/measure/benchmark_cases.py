@@ -76,6 +76,13 @@ class Bench:
 
 
 @dataclass(frozen=True)
+class Example:
+    program: Program  # a file in examples/programs/
+    steps: int
+    steps_a_turn: int  # about a quarter of a second
+
+
+@dataclass(frozen=True)
 class Case:
     name: str
     tools: tuple[str, ...]
@@ -83,9 +90,12 @@ class Case:
     program: Program | None = None  # None if it needs no GPU
     most_repeats: int = sys.maxsize
     rounds_a_repeat: int = 1  # the extra rounds leave out nsys, which is slow
-    example: Program | None = None  # in place of `program`: a file in examples/programs/
+    example: Example | None = None  # in place of `program`
 
     def run_round(self, bench: Bench, runs: Sequence[Run]) -> None:
+        if self.example:
+            measure_example(bench, self.example, runs)
+            return
         if not self.measure:
             measure_in_turns(bench, self, runs)
             self.settle_after(bench, runs)
@@ -147,6 +157,31 @@ def measure_in_turns(bench: Bench, case: Case, runs: Sequence[Run]) -> None:
             run.save()
 
 
+def measure_example(bench: Bench, example: Example, runs: Sequence[Run]) -> None:
+    """Its models are made, and its caches filled, before its first round."""
+    recorder, program = Recorder(bench.machine, Scheduler(1, None)), example.program
+    is_first = not bench.machine.lasting_caches(program).exists()
+    with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
+        env = recorder.environment(program, Path(private))
+        if not Path(env["MODELS"]).exists():
+            recorder.prepare(MODELS, ())
+            runs[0].take(recorder.prepared[MODELS])
+        if is_first:
+            execute(recorder.command(program, []), env)
+        folders = [Path(tempfile.mkdtemp(dir=private)) for _ in runs]
+        commands = [
+            (recorder.command(program, bench.wrap(run.tool, [], folder)), env | {"PACED": "1"})
+            for run, folder in zip(runs, folders, strict=True)
+        ]
+        outcomes = run_in_turns(commands, example.steps, example.steps_a_turn)
+        for run, outcome, folder in zip(runs, outcomes, folders, strict=True):
+            take_outcome(run, outcome, folder)
+            run.steps_ms = printed_steps_ms(outcome.stdout)
+            if not run.steps_ms:
+                run.failure = run.failure or "it printed no step"
+            run.save()
+
+
 def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None:
     """`coldspot run` prints its report itself; nsys needs two more commands."""
     measure_steps(bench, case, run, folder)
@@ -189,24 +224,6 @@ def measure_report(bench: Bench, case: Case, run: Run, folder: Path) -> None:
 
 def measure_incident(bench: Bench, case: Case, run: Run, folder: Path) -> None:
     measure_incident_latency(bench.machine, run, folder)
-
-
-def measure_example(bench: Bench, case: Case, run: Run, folder: Path) -> None:
-    """Its models are made, and its caches filled, before its first measured run."""
-    assert case.example
-    recorder, program = Recorder(bench.machine, Scheduler(1, None)), case.example
-    is_first = not bench.machine.lasting_caches(program).exists()
-    env = recorder.environment(program, folder)
-    if not Path(env["MODELS"]).exists():
-        recorder.prepare(MODELS, ())
-        run.take(recorder.prepared[MODELS])
-    if is_first:
-        execute(recorder.command(program, []), env)
-    outcome = execute(recorder.command(program, bench.wrap(run.tool, [], folder)), env)
-    take_outcome(run, outcome, folder)
-    run.steps_ms = printed_steps_ms(outcome.stdout)
-    if not run.steps_ms:
-        run.failure = run.failure or "it printed no step"
 
 
 def measure_requests(bench: Bench, case: Case, run: Run, folder: Path) -> None:
@@ -266,11 +283,11 @@ PROCESS = Case("process", (UNTRACED, COLDSPOT), measure_process)
 REPORT = Case("report", (MILLION, TEN_MILLION, SUMMED), measure_report, most_repeats=3)
 INCIDENT = Case("incident", (COLDSPOT,), measure_incident, most_repeats=3)
 EXAMPLES = [
-    Case(name, (UNTRACED, COLDSPOT), measure_example, example=warm_program(*words))
-    for name, *words in [
-        ("finetune", "finetune.py"),
-        ("lit", "lit.py"),
-        ("serve", "serve.sh", "aiohttp"),
+    Case(name, (UNTRACED, COLDSPOT), None, example=example)
+    for name, example in [
+        ("finetune", Example(warm_program("finetune.py"), 40, 1)),
+        ("lit", Example(warm_program("lit.py"), 78, 6)),
+        ("serve", Example(warm_program("serve.sh", "aiohttp"), 12, 1)),
     ]
 ]
 THREADS = Case(

@@ -1,11 +1,13 @@
 """Lets several processes run their steps in short turns, so that all meet the host at one speed.
 
-A paced program prints "ready", then reads a line before each step and prints one after it."""
+A paced program says when it is ready, then reads a line before each step and prints one after it.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import random
+import re
 import subprocess
 import tempfile
 import time
@@ -16,6 +18,9 @@ from typing import IO
 from measure.programs import Outcome, deadline, kill_group
 
 STEPS_A_TURN = 10
+# The second form of each is from the log of the programs in examples/programs/.
+READY = re.compile(r"ready|T .* ms imports$")
+STEP_ENDED = re.compile(r"step \d+:|T .* ms (step|request) ")
 
 
 class PacedProcess:
@@ -37,24 +42,25 @@ class PacedProcess:
             errors="replace",
         )
 
-    def read_through(self, prefix: str) -> None:
+    def read_through(self, pattern: re.Pattern[str]) -> None:
         assert self.process.stdout
         for line in self.process.stdout:
             self.lines.append(line)
-            if line.startswith(prefix):
+            if pattern.match(line):
                 return
 
     def await_ready(self) -> None:
         with deadline(self.process.pid):
-            self.read_through("ready")
+            self.read_through(READY)
 
-    def run_steps(self, steps: range) -> None:
+    def run_steps(self, count: int) -> None:
         assert self.process.stdin
         with deadline(self.process.pid):
             with contextlib.suppress(BrokenPipeError):
-                self.process.stdin.write("\n" * len(steps))
+                self.process.stdin.write("\n" * count)
                 self.process.stdin.flush()
-            self.read_through(f"step {steps[-1]}:")
+            for _ in range(count):
+                self.read_through(STEP_ENDED)
 
     def let_end(self) -> None:
         assert self.process.stdin
@@ -80,10 +86,12 @@ class PacedProcess:
 
 
 def run_in_turns(
-    commands: Sequence[tuple[Sequence[str | Path], dict[str, str]]], steps: int
+    commands: Sequence[tuple[Sequence[str | Path], dict[str, str]]],
+    steps: int,
+    steps_a_turn: int = STEPS_A_TURN,
 ) -> list[Outcome]:
-    """Takes commands with their environments. Each must have more than `steps` steps, so that none
-    is busy ending during another's last turn."""
+    """Takes commands with their environments. Each must wait for a line after `steps` steps too, so
+    that none is busy ending during another's last turn."""
     with contextlib.ExitStack() as stack:
         processes = []
         for command, env in commands:
@@ -92,9 +100,9 @@ def run_in_turns(
             stack.callback(processes[-1].close)
         for process in processes:
             process.await_ready()
-        for first in range(0, steps, STEPS_A_TURN):
+        for first in range(0, steps, steps_a_turn):
             for process in random.sample(processes, len(processes)):
-                process.run_steps(range(first, min(first + STEPS_A_TURN, steps)))
+                process.run_steps(min(steps_a_turn, steps - first))
         for process in processes:
             process.let_end()
         return [process.outcome() for process in processes]
