@@ -1,6 +1,8 @@
 #include "ledger/computing.h"
 
+#include "frameworks/threads.h"
 #include "ledger/claims.h"
+#include "timeline/lookup.h"
 #include "timeline/python.h"
 #include "timeline/waits.h"
 
@@ -52,7 +54,18 @@ struct tally computing_usual(const struct step_loop *loop)
     return usual;
 }
 
-/* A thread also runs while it spins for the GPU, so only a stack outside CUDA shows computing. */
+/*
+ * A thread also runs while it spins for the GPU, so only a stack outside CUDA shows computing. One
+ * that has done its share of a parallel region waits while its pool computes the rest.
+ */
+static bool shows_computing(const struct sample *sample)
+{
+    if (!sample->frame || sample->frame->in_cuda)
+        return false;
+    return sample->state == STATE_RUNNING ||
+           (sample->state == STATE_LOCK && frame_runs_pool(frame_above_libc(sample->frame)));
+}
+
 static struct segments computing_by_line(const struct step *step)
 {
     AUTO_FREE struct segments lines = work_by_line(step);
@@ -61,7 +74,7 @@ static struct segments computing_by_line(const struct step *step)
     vec_for_each (line, &lines) {
         AUTO_FREE struct intervals running = {0};
         vec_for_overlapping (sample, &line->thread->samples, line)
-            if (sample->state == STATE_RUNNING && sample->frame && !sample->frame->in_cuda)
+            if (shows_computing(sample))
                 intervals_subtract(INTERSECTION(sample, line), &line->thread->in_calls, &running);
         intervals_remove(&running, &line->thread->process->gpu_busy);
         vec_for_each (piece, &running)

@@ -18,8 +18,9 @@ class Computing(Case):
         self.assertEqual(
             (found["cause"], found["step"], found["site"]), ("work", 40, "small_gpu.py:22")
         )
-        # The thread ran for 85 ms at that line, where a steady step spends 4 to 7 ms.
-        self.assertAlmostEqual(found["ns"], 79.5 * MS, delta=2 * MS)
+        # The thread ran for 85 ms at that line, and waited 10 ms for OpenMP's threads to finish.
+        # A steady step spends 4 to 7 ms there.
+        self.assertAlmostEqual(found["ns"], 89.5 * MS, delta=2 * MS)
         step = report["steps"][40]
         self.assertLess(step["causes"]["unexplained"], 0.05 * step["wall_ns"])
         text = " ".join(self.coldspot("report", TRACE).stdout.split())
@@ -32,6 +33,7 @@ class Computing(Case):
             "frame_id = NULL",
             f"frame_id = {in_cuda}",
             "state_id = (SELECT id FROM strings WHERE text = 'queued')",
+            "state_id = (SELECT id FROM strings WHERE text = 'lock')",
         ):
             trace = self.folder / "t.db"
             trace.write_bytes(gzip.decompress(TRACE.read_bytes()))
