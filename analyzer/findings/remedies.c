@@ -301,9 +301,13 @@ static void promote_urgent(const struct findings *findings, const struct ledger 
 {
     size_t lasting = 0;
 
-    for (size_t i = 0; i < count; i++)
-        lasting =
-            all[i].lasting_ns > all[lasting].lasting_ns && !all[i].remedy.rule->moves ? i : lasting;
+    for (size_t i = 1; i < count; i++) {
+        bool is_akin_to_first = includes(&all[i], all, &findings->symptom) ||
+                                includes(all, &all[i], &findings->symptom);
+        if (!is_akin_to_first && !all[i].remedy.rule->moves &&
+            (!lasting || all[i].lasting_ns > all[lasting].lasting_ns))
+            lasting = i;
+    }
     if (lasting > 1 && ends_a_lasting_cost(findings, ledger, &all[lasting]) &&
         overlaps(&all[1], all))
         promote(all, lasting, 1);

@@ -91,6 +91,10 @@ class HostRemedies(Case):
         words = "expected 32, actual 48", "mark_dynamic(input, 0)"
         self.assert_fixes("new_length", "mark_dynamic", 679, *words)
 
+    def test_a_bundle_does_not_crowd_out_the_fix_for_a_recompile(self):
+        savings = self.assert_fixes("new_length_no_pyc", "mark_dynamic", 805)
+        self.assertEqual(list(savings)[:3], ["keep_inductor_cache", "mark_dynamic", "warm_bundle"])
+
     def test_a_recompiles_remedy_fits_what_changed(self):
         remedies = {"mark_dynamic", "fix_shapes", "tensor_learning_rate", "tensor_argument"}
         for change, reason, wanted in (
