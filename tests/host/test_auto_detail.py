@@ -19,6 +19,9 @@ class AutoDetail(ScopedCase):
         self.assertTrue(report["trace"]["complete"])
         return report, [step["detail"] for step in report["steps"]]
 
+    def levels(self):
+        return [level for (level,) in self.rows("SELECT level FROM detail_changes ORDER BY time_ns")]
+
     def test_loads_in_every_request_do_not_hold_it_at_full(self):
         report, details = self.run_auto("""
     for request in range(30):
@@ -50,16 +53,26 @@ class AutoDetail(ScopedCase):
         self.assertIn("full", details[26:])
 
     @needs_monitoring
-    def test_an_evaluation_gets_a_look_that_ends_before_it_does(self):
-        self.run_auto("""
+    def test_an_evaluation_and_a_late_load_leave_it_at_watch(self):
+        report, _ = self.run_auto("""
     def evaluate():
-        for _ in range(150): Slow()()
+        for _ in range(50): Slow()()
     for step in range(100):
         Slow()(); torch.backward(); optimizer.step()
-    evaluate()
+        if step == 60: evaluate()
+        if step == 80:
+            for _ in range(20): load()
 """)
-        levels = self.rows("SELECT level, time_ns FROM detail_changes ORDER BY time_ns")
-        self.assertEqual([level for level, _ in levels], ["full", "watch", "full", "watch"])
-        ((trained_ns,),) = self.rows("SELECT max(end_ns) FROM scopes WHERE kind = 'optimizer'")
-        self.assertGreater(levels[2][1], trained_ns)
+        self.assertEqual(self.levels(), ["full", "watch"])
         self.assertEqual(self.rows("SELECT * FROM launch_counts"), [])
+        self.assertIn("evaluation", [phase["kind"] for phase in report["phases"]])
+        self.assertIn("lazy_loading", report["steps"][80]["causes"])
+
+    @needs_monitoring
+    def test_without_steps_another_model_call_gets_a_look(self):
+        self.run_auto("""
+    class Other(Slow): pass
+    for _ in range(60): Slow()()
+    for _ in range(60): Other()()
+""")
+        self.assertEqual(self.levels(), ["full", "watch", "full", "watch"])

@@ -140,26 +140,15 @@ static void long_steps_are_seen_whole_unless_their_marks_have_ceased(void **stat
     assert_int_equal(advance_quietly(&ceased, 100 * SECOND), 4800 * MILLISECOND);
 }
 
-static void cold_events_in_every_marked_step_wait_for_a_warm_one(void **state)
+static void with_marks_loads_and_allocations_get_no_look(void **state)
 {
     (void)state;
-    struct run run = marked_run();
-    assert_int_equal(advance(&run, 100 * SECOND, COLD_LOAD), 2 * TICK);
-    assert_int_equal(advance_quietly(&run, 100 * SECOND), 3 * TICK);
-    run = marked_run();
-    assert_int_equal(advance(&run, 100 * SECOND, COLD_ALLOCATION), 2 * TICK);
-}
-
-static void a_trickle_gets_ever_fewer_looks_and_a_surprise_gets_one(void **state)
-{
-    (void)state;
-    struct run run = marked_run();
-    int64_t full = 0;
-    for (int i = 0; i < 100; i++)
-        full += advance_quietly(&run, SECOND) + advance(&run, TICK, COLD_LOAD);
-    assert_int_equal(full, (2 + 3) * TICK);
-    advance_quietly(&run, 10 * SECOND);
-    assert_int_equal(advance(&run, TICK, COLD_LOAD), TICK);
+    for (enum cold_kind kind = COLD_ALLOCATION; kind <= COLD_LOAD; kind++) {
+        struct run run = marked_run();
+        assert_int_equal(advance(&run, 100 * SECOND, kind), 2 * TICK);
+        assert_int_equal(advance_quietly(&run, 100 * SECOND), 0);
+        assert_int_equal(advance(&run, TICK, kind), 0);
+    }
 }
 
 static void new_work_always_gets_a_look_and_passes_end_it(void **state)
@@ -185,8 +174,7 @@ int main(void)
         cmocka_unit_test(loads_without_marks_become_routine),
         cmocka_unit_test(three_marked_steps_are_enough_and_the_first_prepares_the_drop),
         cmocka_unit_test(long_steps_are_seen_whole_unless_their_marks_have_ceased),
-        cmocka_unit_test(cold_events_in_every_marked_step_wait_for_a_warm_one),
-        cmocka_unit_test(a_trickle_gets_ever_fewer_looks_and_a_surprise_gets_one),
+        cmocka_unit_test(with_marks_loads_and_allocations_get_no_look),
         cmocka_unit_test(new_work_always_gets_a_look_and_passes_end_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

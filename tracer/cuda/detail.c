@@ -33,7 +33,7 @@ static struct {
     _Atomic uint64_t places_in_step, passes_in_a_row;
     atomic_int captures;
     atomic_bool wanted_at_once[COLD_KIND_COUNT], progress_wanted_at_once;
-    atomic_bool step_is_ending, cupti_failed;
+    atomic_bool has_steps, step_is_ending, cupti_failed;
 } notes;
 
 static struct {
@@ -73,6 +73,7 @@ void detail_note_step(uint32_t place, bool is_first_there)
     bool came_round = atomic_fetch_or(&notes.places_in_step, bit) & bit;
     notes.passes_in_a_row = 0;
     if (is_first_there) {
+        notes.has_steps = true;
         notes.step_is_ending = false;
         notes.steps++; /* it belongs to no look, but shows that the program has marks */
         detail_note(COLD_NEW_WORK, clock_now());
@@ -81,6 +82,13 @@ void detail_note_step(uint32_t place, bool is_first_there)
         notes.places_in_step = bit;
         notes.step_is_ending = true;
     }
+}
+
+/* Beside marked steps it is an evaluation, whose kernels no figure needs. */
+void detail_note_new_model_call(void)
+{
+    if (!notes.has_steps)
+        detail_note(COLD_NEW_WORK, clock_now());
 }
 
 void detail_note_pass(bool in_step)

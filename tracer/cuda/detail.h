@@ -16,6 +16,9 @@ void detail_note_activity(struct detail_activity activity);
  */
 void detail_note_step(uint32_t place, bool is_first_there);
 
+/* A model is called at a place for the first time. */
+void detail_note_new_model_call(void);
+
 /* A pass through a model has ended. `in_step`: a step's mark is known to follow. */
 void detail_note_pass(bool in_step);
 

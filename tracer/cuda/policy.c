@@ -13,15 +13,6 @@ enum {
 };
 #define LOOK_TIME (500 * MILLISECOND)
 
-/* The calm that earns an extra look. It grows with each, so a trickle of events gets few. */
-enum {
-    STEPS_BEFORE_WARM_LOOK = 3,
-    STEPS_BEFORE_SURPRISE = 8,
-    MOST_DOUBLINGS = 3,
-};
-#define CALM_TIME_PER_LOOK (2 * SECOND)
-#define LONGEST_CALM (60 * SECOND)
-
 #define STREAK_GAP (5 * SECOND)
 
 /* How long a streak counts as cold. A search or a compile may rightly go on for a long time. */
@@ -45,22 +36,6 @@ static bool is_routine(const struct policy *policy, enum cold_kind kind)
     return policy->streaks[kind].last_ns - policy->streaks[kind].first_ns > patience[kind];
 }
 
-static bool is_calm(const struct policy *policy, enum cold_kind kind, uint64_t steps,
-                    int64_t now_ns)
-{
-    const struct streak *streak = &policy->streaks[kind];
-    return policy->progress - streak->progress >= steps << policy->extra_looks &&
-           now_ns - streak->last_ns >= policy->extra_looks * CALM_TIME_PER_LOOK;
-}
-
-static void begin_extra_look(struct policy *policy, int64_t now_ns)
-{
-    if (!policy->is_watching)
-        return;
-    policy->extra_looks += policy->extra_looks < MOST_DOUBLINGS;
-    begin_look(policy, now_ns);
-}
-
 void policy_note_activity(struct policy *policy, struct detail_activity activity)
 {
     policy->activity.kernels += activity.kernels;
@@ -68,7 +43,7 @@ void policy_note_activity(struct policy *policy, struct detail_activity activity
     policy->activity.ranges += activity.ranges;
     policy->activity.steps += activity.steps;
     policy->activity.passes += activity.passes;
-    policy->progress += activity.steps + activity.passes;
+    policy->has_marks |= activity.steps || activity.passes;
 }
 
 void policy_note_cold(struct policy *policy, enum cold_kind kind, int64_t time_ns)
@@ -76,39 +51,30 @@ void policy_note_cold(struct policy *policy, enum cold_kind kind, int64_t time_n
     struct streak *streak = &policy->streaks[kind];
     if (time_ns <= streak->last_ns)
         return;
-    /* Without marks, only the end of cold events shows that the first step is over. */
-    bool needs_look = kind == COLD_NEW_WORK || !policy->progress;
-    if (!needs_look && (is_calm(policy, kind, STEPS_BEFORE_SURPRISE, time_ns) ||
-                        time_ns - streak->last_ns >= LONGEST_CALM))
-        begin_extra_look(policy, time_ns);
     if (!streak->last_ns || time_ns - streak->last_ns > STREAK_GAP)
         streak->first_ns = time_ns;
     streak->last_ns = time_ns;
-    streak->progress = policy->progress;
-    if (needs_look && !is_routine(policy, kind)) {
+    /* Without marks, only the end of cold events shows that the first step is over. */
+    if ((kind == COLD_NEW_WORK || !policy->has_marks) && !is_routine(policy, kind))
         begin_look(policy, time_ns);
-        policy->lacks_warm_step = true;
-    }
 }
 
 /* The steps that follow a long warm-up deserve a look of their own. */
 static void look_after_warm_up(struct policy *policy, int64_t now_ns)
 {
-    for (int kind = policy->progress ? COLD_NEW_WORK : COLD_LOAD; kind < COLD_KIND_COUNT; kind++) {
+    for (int kind = policy->has_marks ? COLD_NEW_WORK : COLD_LOAD; kind < COLD_KIND_COUNT; kind++) {
         struct streak *streak = &policy->streaks[kind];
         if (is_routine(policy, kind) && now_ns - streak->last_ns > STREAK_GAP) {
             streak->first_ns = streak->last_ns;
             begin_look(policy, now_ns);
         }
     }
-    if (policy->lacks_warm_step && is_calm(policy, COLD_LOAD, STEPS_BEFORE_WARM_LOOK, now_ns))
-        begin_extra_look(policy, now_ns);
 }
 
 static bool has_seen_enough(const struct policy *policy, int64_t look_ns)
 {
     const struct detail_activity *seen = &policy->activity;
-    uint64_t times = policy->progress ? PATIENCE_FOR_MARKS : 1;
+    uint64_t times = policy->has_marks ? PATIENCE_FOR_MARKS : 1;
     return seen->steps >= LOOK_STEPS ||
            (look_ns >= LOOK_TIME &&
             (seen->steps >= FEWEST_STEPS || seen->passes >= LOOK_PASSES ||
@@ -119,11 +85,7 @@ enum policy_verdict policy_decide(struct policy *policy, int64_t now_ns)
 {
     look_after_warm_up(policy, now_ns);
     int64_t look_ns = now_ns - policy->look_ns;
-    if (!policy->is_watching && has_seen_enough(policy, look_ns)) {
-        policy->is_watching = true;
-        if (policy->progress - policy->streaks[COLD_LOAD].progress >= FEWEST_STEPS)
-            policy->lacks_warm_step = false;
-    }
+    policy->is_watching = policy->is_watching || has_seen_enough(policy, look_ns);
     if (policy->is_watching)
         return POLICY_WATCH;
     return policy->activity.steps || has_seen_enough(policy, look_ns + LOOK_TIME / 2)

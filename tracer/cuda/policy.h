@@ -1,6 +1,7 @@
 /*
  * When `auto` records everything. It has no clock or state of its own, so it can be tested.
  * A stretch at full is a "look". It lasts until it has seen a few steps.
+ * Later looks are kept rare: after one, CUPTI 13.0 slows every launch for the rest of the run.
  */
 #ifndef COLDSPOT_CUDA_POLICY_H
 #define COLDSPOT_CUDA_POLICY_H
@@ -27,13 +28,10 @@ struct policy {
     /* An unbroken run of cold events of one kind. One that lasts is the program's routine. */
     struct streak {
         int64_t first_ns, last_ns;
-        uint64_t progress; /* at the last */
     } streaks[COLD_KIND_COUNT];
     int64_t look_ns;                 /* when the latest look began */
     struct detail_activity activity; /* since then */
-    uint64_t progress;               /* all steps and passes. 0 in a program without marks */
-    unsigned extra_looks;            /* those that no new work called for */
-    bool is_watching, lacks_warm_step;
+    bool has_marks, is_watching;
 };
 
 enum policy_verdict {

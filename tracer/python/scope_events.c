@@ -69,7 +69,7 @@ static void open_mark(struct scope_stack *stack, const struct subject *mark)
         scope_open(stack, mark, mark, NULL, clock_now());
     const struct open_scope *opened = fits ? &stack->scopes[stack->depth - 1] : NULL;
     if (opened && opened->is_first && mark->kind == PLACE_MODEL)
-        detail_note(COLD_NEW_WORK, clock_now());
+        detail_note_new_model_call();
     /* Until it knows that there are marks, `auto` could stop looking amid a long first request. */
     if (opened && opened->is_first && mark->kind == PLACE_REQUEST)
         detail_note_step(opened->place, true);
