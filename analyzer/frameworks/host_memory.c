@@ -1,20 +1,15 @@
 /* Pinned and managed memory. */
 #include "frameworks/framework.h"
 
-/* A prefetch moves the same bytes without the faults, though the host must still map each page. */
-#define BYTES_PER_NS_TO_GPU 25
-#define BYTES_PER_NS_TO_HOST 5
+/* A prefetch moves the same bytes without the faults, but the host must still map each page. */
+#define SAVED_OF_GPU_FAULTS 0.7
+#define SAVED_OF_HOST_FAULTS 0.3
 
 static double faults(const struct symptom *symptom)
 {
-    const struct segment *segment = symptom->segment;
-
-    if (segment->reason != REASON_GPU_FAULT && segment->reason != REASON_HOST_FAULT)
-        return 0;
-
-    double bytes = (double)process_migrated_bytes(symptom->process, INTERVAL_OF(segment));
-    double speed = segment->reason == REASON_GPU_FAULT ? BYTES_PER_NS_TO_GPU : BYTES_PER_NS_TO_HOST;
-    return 1 - bytes / speed / (double)DURATION(segment);
+    if (symptom->segment->reason == REASON_GPU_FAULT)
+        return SAVED_OF_GPU_FAULTS;
+    return symptom->segment->reason == REASON_HOST_FAULT ? SAVED_OF_HOST_FAULTS : 0;
 }
 
 static bool pins_by_itself(const struct symptom *symptom)

@@ -241,6 +241,8 @@ void ledger_keep_sums(struct ledger *ledger)
     vec_free(&ledger->migrations.gpu_faults);
     vec_free(&ledger->migrations.host_faults);
     vec_free(&ledger->migrations.prefetches);
+    vec_free(&ledger->migrations.gpu_counting);
+    vec_free(&ledger->migrations.host_counting);
 }
 
 void ledger_free(struct ledger *ledger)

@@ -17,6 +17,7 @@ struct crowded_pools {
 /* When managed memory moved. */
 struct migrations {
     struct intervals gpu_faults, host_faults, prefetches;
+    struct intervals gpu_counting, host_counting; /* what CUPTI's counters added to the faults */
 };
 
 struct ledger {

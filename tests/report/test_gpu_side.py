@@ -5,9 +5,10 @@ from harness import RECORDED, Case
 MS = 1_000_000
 
 # The reason, its site, how it recurs, the fix, and the ms that it saved by the program's clock.
+# The first two savings are from untraced runs.
 CASES = {
-    "managed": ("managed_gpu_faults", "main", "per_process", "prefetch_managed", 116),
-    "managed_touch": ("managed_host_faults", "main", "unknown", "prefetch_managed", 95),
+    "managed": ("managed_gpu_faults", "main", "per_process", "prefetch_managed", 43),
+    "managed_touch": ("managed_host_faults", "main", "unknown", "prefetch_managed", 34),
     "lazy_wait": ("load_wait", "main", "unknown", "eager_module_loading", 404),
     "handles": ("handle", "main", "every_step", "reuse_handles", 13),
     "fft_plans": ("plan", "small.py:118", "every_step", "reuse_fft_plans", 166),
@@ -35,6 +36,12 @@ class GpuSide(Case):
                 )
                 savings = {each["id"]: each["saving_ns"] for each in report["remedies"][:2]}
                 self.assertAlmostEqual(savings[fix] / MS, saved_ms, delta=saved_ms / 5)
+
+    def test_faults_are_charged_what_they_take_untraced(self):
+        for name, step, untraced_ms in (("managed", 0, 60), ("managed_touch", 25, 84)):
+            causes = self.report(trace(name))["steps"][step]["causes"]
+            self.assertAlmostEqual(causes["io"] / MS, untraced_ms, delta=untraced_ms * 0.15)
+            self.assertGreater(causes["tracer"], causes["io"] / 2)
 
     def test_what_does_not_fit_is_not_offered(self):
         self.assertNotIn("build_for_this_gpu", self.remedies("fft_plans"))

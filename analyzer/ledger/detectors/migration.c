@@ -2,6 +2,9 @@
 #include "ledger/detectors/detector.h"
 #include "ledger/parts.h"
 
+/* Faults take 1.5 to 2 times as long while CUPTI counts the bytes that they move. */
+#define COUNTING_PERCENT 40
+
 /*
  * CUPTI loses records in a long burst of faults. A kernel that faulted was held up for as long as
  * it outlasted the same kernel's slowest run without faults.
@@ -35,6 +38,27 @@ static void claim_wait(const struct call *call, const struct intervals *set, enu
     }
 }
 
+static void claim_outside_calls(const struct thread *thread, const struct intervals *set,
+                                enum reason reason, struct claims *claims)
+{
+    struct interval life = thread->samples.count
+                               ? HULL(thread->samples.items, vec_last(&thread->samples))
+                               : INTERVAL_OF(thread->process);
+
+    vec_for_overlapping (move, set, &life)
+        claims_add_outside(claims, CLAIM(move, reason, PRIORITY_CALL), &thread->in_calls);
+}
+
+/* Moves the counters' share from the end of each burst of faults to `counting`. */
+static void set_counting_apart(struct intervals *faults, struct intervals *counting)
+{
+    vec_for_each (burst, faults) {
+        int64_t end_ns = burst->end_ns;
+        burst->end_ns -= DURATION(burst) / 100 * COUNTING_PERCENT;
+        intervals_add(counting, burst->end_ns, end_ns);
+    }
+}
+
 struct migrations migrations_find(const struct process *process)
 {
     struct migrations found = {0};
@@ -55,6 +79,8 @@ struct migrations migrations_find(const struct process *process)
     add_held_kernels(process, &found.gpu_faults);
     intervals_merge(&found.host_faults);
     intervals_merge(&found.prefetches);
+    set_counting_apart(&found.gpu_faults, &found.gpu_counting);
+    set_counting_apart(&found.host_faults, &found.host_counting);
     return found;
 }
 
@@ -71,14 +97,10 @@ void detect_migration(const struct ledger *ledger, const struct thread *thread,
             call->kind == CALL_COPY_ASYNC || call->kind == CALL_FREE ||
             strstr(call->name, "Prefetch")) {
             claim_wait(call, &moved->gpu_faults, REASON_GPU_FAULT, claims);
+            claim_wait(call, &moved->gpu_counting, REASON_PROFILER, claims);
             claim_wait(call, &moved->prefetches, REASON_PREFETCH, claims);
         }
     }
-
-    struct interval life = thread->samples.count
-                               ? HULL(thread->samples.items, vec_last(&thread->samples))
-                               : INTERVAL_OF(ledger->process);
-    vec_for_overlapping (fault, &moved->host_faults, &life)
-        claims_add_outside(claims, CLAIM(fault, REASON_HOST_FAULT, PRIORITY_CALL),
-                           &thread->in_calls);
+    claim_outside_calls(thread, &moved->host_faults, REASON_HOST_FAULT, claims);
+    claim_outside_calls(thread, &moved->host_counting, REASON_PROFILER, claims);
 }
