@@ -45,6 +45,21 @@ class Turns(Case):
                 [(name, STEPS_A_TURN) for name in "abc"],
             )
 
+    def test_programs_that_log_their_steps_take_turns_too(self):
+        program = """if True:
+            import sys, tl
+            tl.log("imports")
+            for step in range(6):
+                with open(sys.argv[1], "a") as log: log.write(sys.argv[2])
+                tl.log("evaluate"); tl.log(f"step {step}")
+        """
+        env = {**os.environ, "PACED": "1", "PYTHONPATH": str(ROOT / "examples" / "programs")}
+        commands = [
+            ([sys.executable, "-B", "-c", program, self.folder / "log", name], env) for name in "ab"
+        ]
+        self.assertEqual([each.status for each in run_in_turns(commands, 6, 2)], [0, 0])
+        self.assertRegex((self.folder / "log").read_text(), "^(aabb|bbaa){3}$")
+
     def test_one_that_fails_leaves_the_others_to_finish(self):
         failed, whole = self.run_all(a=12, b=None)
         self.assertEqual((failed.status, failed.stderr), (3, "out of memory\n"))
