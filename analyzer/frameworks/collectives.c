@@ -10,6 +10,11 @@ bool names_communication(const char *text)
            text_is(text, "barrier");
 }
 
+bool span_communicates(const struct span *library_call)
+{
+    return text_starts_with(library_call->name, "nccl");
+}
+
 bool python_communicates(const struct python_frame *frame)
 {
     return python_frame_matches(frame, "*/torch/distributed/distributed_c10d.py", "*") ||

@@ -143,6 +143,7 @@ enum reason network_reason(const struct python_frame *frame);
 
 /* From collectives.c: whether a library's, a function's or a kernel's name is of a collective. */
 bool names_communication(const char *text);
+bool span_communicates(const struct span *library_call);
 bool python_communicates(const struct python_frame *frame);
 bool kernel_is_collective(const char *name);
 

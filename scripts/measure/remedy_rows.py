@@ -173,7 +173,9 @@ REMEDY_ROWS = [
         ("register_pinned",),
         fixed=PINNING.setting(PYTORCH_CUDA_ALLOC_CONF=PIN_IN_PARALLEL),
     ),
-    RemedyRow(case("small.py fft_plans"), "cuFFT compiled", "torch.fft.ifft2(", ("reuse_fft_plans",)),
+    RemedyRow(
+        case("small.py fft_plans"), "cuFFT compiled", "torch.fft.ifft2(", ("reuse_fft_plans",)
+    ),
     RemedyRow(
         case("small_gpu.py graph_each_step"), "graph capture", "y = net(x)", ("reuse_graph",)
     ),

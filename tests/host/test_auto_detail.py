@@ -20,7 +20,9 @@ class AutoDetail(ScopedCase):
         return report, [step["detail"] for step in report["steps"]]
 
     def levels(self):
-        return [level for (level,) in self.rows("SELECT level FROM detail_changes ORDER BY time_ns")]
+        return [
+            level for (level,) in self.rows("SELECT level FROM detail_changes ORDER BY time_ns")
+        ]
 
     def test_loads_in_every_request_do_not_hold_it_at_full(self):
         report, details = self.run_auto("""

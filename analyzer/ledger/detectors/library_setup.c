@@ -13,7 +13,7 @@ static bool run_is_cold(const struct thread *thread, const struct span *run)
 
 static enum reason reason_of_setup(const struct span *span)
 {
-    if (names_communication(span->name))
+    if (span_communicates(span))
         return REASON_COMMUNICATOR;
     if (span_builds_plan(span) || text_starts_with(span->name, "cufft"))
         return REASON_PLAN;
@@ -34,8 +34,7 @@ void detect_library_setup(const struct ledger *ledger, const struct thread *thre
                 claims_add(claims, claim);
         } else if (span->kind == SPAN_LIBRARY_RUN && run_is_cold(thread, span) &&
                    (*span->outcome || DETAIL_IN(ledger->process, span) == DETAIL_FULL)) {
-            enum reason reason =
-                names_communication(span->name) ? REASON_COLLECTIVE : REASON_FIRST_USE;
+            enum reason reason = span_communicates(span) ? REASON_COLLECTIVE : REASON_FIRST_USE;
             claims_add_outside(claims, CLAIM(span, reason, PRIORITY_LIBRARY, span->name),
                                &thread->in_calls);
         }
