@@ -93,11 +93,11 @@ def check_saving(verdict: RemedyVerdict, predicted: float, savings: Sequence[flo
     saved = median(savings)
     verdict.predicted = with_error(predicted, saved)
     verdict.real_saving = format_ms(saved) + spread_of(list(savings))
+    is_within_noise = min(savings) <= predicted <= max(savings)
     if saved <= 0:
         verdict.problems.append("the fix saves nothing")
-    elif not within(predicted, saved, REMEDY_TOLERANCE):
-        if not min(savings) <= predicted <= max(savings):
-            verdict.problems.append("the remedy's saving is off")
+    elif not within(predicted, saved, REMEDY_TOLERANCE) and not is_within_noise:
+        verdict.problems.append("the remedy's saving is off")
 
 
 def judge_remedy(
