@@ -53,18 +53,32 @@ def predicted_saving_ms(fills: Sequence[Run], build: Path) -> float | None:
     return None
 
 
+def range_over_rounds(values: Sequence[float], form: str) -> str:
+    """The host's speed can change between rounds, which two medians do not show."""
+    return f" ({min(values):{form}} to {max(values):{form}})" if len(values) > 1 else ""
+
+
 def start_rows(start: Start, results: Results, build: Path) -> list[list[str]]:
     cold, warm = results.of(start.name, COLD), results.of(start.name, WARM)
     cold_ms, warm_ms = (median(run.figures[FIRST_RESULT] for run in runs) for runs in (cold, warm))
     count, speedup, saved_ms = f"{len(cold)}, {len(warm)}", cold_ms / warm_ms, cold_ms - warm_ms
-    times = [format_ms(cold_ms), format_ms(warm_ms), f"{speedup:.2f}x"]
+    rounds = [
+        (without.figures[FIRST_RESULT], bundled.figures[FIRST_RESULT])
+        for without in cold
+        for bundled in warm
+        if without.round == bundled.round
+    ]
+    speedups = range_over_rounds([slow / fast for slow, fast in rounds], ".2f")
+    times = [format_ms(cold_ms), format_ms(warm_ms), f"{speedup:.2f}x{speedups}"]
     comparison, same = compare_outputs(cold, warm)
     predicted_ms = predicted_saving_ms(results.of(start.name, FILL), build)
     prediction = ["not offered", format_ms(saved_ms), "", verdict(False)]
     if predicted_ms is not None and saved_ms > 0:
         error = predicted_ms / saved_ms - 1
         close = verdict(abs(error) <= PREDICTION_ERROR)
-        prediction = [format_ms(predicted_ms), format_ms(saved_ms), f"{error:+.0%}", close]
+        errors = [predicted_ms / (slow - fast) - 1 for slow, fast in rounds if slow > fast]
+        result = f"{error:+.0%}{range_over_rounds(errors, '+.0%')}"
+        prediction = [format_ms(predicted_ms), format_ms(saved_ms), result, close]
     return [
         [start.title, f"{start.speedup:g}x", count, *times, verdict(speedup >= start.speedup)],
         ["Its output", "the same", count, "", "", comparison, verdict(same)],

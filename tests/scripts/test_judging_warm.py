@@ -42,6 +42,18 @@ class WarmJudge(Case):
         for predicted_ms in (None, 430, 670):
             self.assertFalse(self.judge(predicted_ms=predicted_ms)[2])
 
+    def test_each_rounds_speed_up_is_shown(self):
+        times = {FILL: [900], COLD: [900, 600, 600], WARM: [300, 400, 200]}
+        runs = [
+            Run(TWICE_AS_FAST.name, tool, repeat, "", figures={FIRST_RESULT: ms})
+            for tool, each in times.items()
+            for repeat, ms in enumerate(each)
+        ]
+        with mock.patch.object(warm_judge, "predicted_saving_ms", return_value=600):
+            speed, _, prediction = warm_judge.rows_of(TWICE_AS_FAST, Results(runs), Path())
+        self.assertEqual(speed[-2:], ["2.00x (1.50 to 3.00)", "met"])
+        self.assertEqual(prediction[-2:], ["+100% (+0% to +200%)", "**missed**"])
+
     def test_a_row_without_runs_misses(self):
         self.assertEqual(self.judge(warm_ms=()), [False])
 
