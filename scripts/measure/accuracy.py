@@ -12,10 +12,9 @@ import tempfile
 from collections.abc import Collection, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from measure import accuracy_judge, remedy_judge, steps_judge, waits_judge
-from measure.accuracy_judge import Report, RowJudge
+from measure.accuracy_judge import CostVerdict, Report, RowJudge
 from measure.accuracy_rows import ROWS, Row
 from measure.command_line import load_results, make_parser, markdown_table, positive, select
 from measure.programs import Machine, Program, describe_gpu, execute
@@ -24,6 +23,7 @@ from measure.results import COLDSPOT, Results, Run
 from measure.schedule import Job, Scheduler
 from measure.steps_recording import Recorder, Series
 from measure.steps_rows import STEPS_ROWS
+from measure.verdict import Verdict
 from measure.waits_judge import WAITS_ROWS
 
 
@@ -109,12 +109,6 @@ class Reporter:
         return self.reports[run.trace]
 
 
-class Verdict(Protocol):
-    problems: list[str]
-
-    def cells(self) -> list[str]: ...
-
-
 def judge(machine: Machine, selected: Collection[str], results: Results) -> int:
     reporter = Reporter(machine)
     report_of = reporter.report_of
@@ -134,7 +128,7 @@ def judge(machine: Machine, selected: Collection[str], results: Results) -> int:
         for row in WAITS_ROWS
         if row.name in selected
     ]
-    tables: list[tuple[list[str], Sequence[Verdict]]] = [
+    tables: list[tuple[list[str], Sequence[CostVerdict | Verdict]]] = [
         (accuracy_judge.HEADINGS, costs),
         (steps_judge.HEADINGS, steps),
         (remedy_judge.HEADINGS, remedies),

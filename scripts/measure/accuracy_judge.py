@@ -13,6 +13,7 @@ from measure.accuracy_rows import STARTUP, Row
 from measure.command_line import format_ms
 from measure.programs import Program
 from measure.results import COLDSPOT, UNTRACED, Results, Run
+from measure.verdict import outcome_of
 
 Report = Mapping[str, Any]  # what `coldspot report --json` prints
 
@@ -41,7 +42,7 @@ HEADINGS = [
 
 
 @dataclass
-class Verdict:
+class CostVerdict:
     row: str
     cause: str
     runs: str = ""
@@ -54,7 +55,7 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
 
     def cells(self) -> list[str]:
-        verdict = "FAIL: " + "; ".join(self.problems) if self.problems else "pass"
+        verdict = outcome_of(self.problems)
         figures = [self.reported_drop, self.real_saving, self.unexplained, self.remedy]
         return [self.row, self.runs, self.steps, self.cause, self.says, *figures, verdict]
 
@@ -114,7 +115,7 @@ class RowJudge:
         self.row = row
         self.results = results
         self.report_of = report_of  # raises ValueError if there is no report
-        self.verdict = Verdict(row.name, row.cause)
+        self.verdict = CostVerdict(row.name, row.cause)
         # Another row may have run one of the programs for longer, while the host had another speed.
         self.rounds = set.intersection(
             *(
@@ -123,7 +124,7 @@ class RowJudge:
             )
         )
 
-    def judge(self) -> Verdict:
+    def judge(self) -> CostVerdict:
         if self.check_runs() and self.check_steps():
             self.check_claims()
             self.check_unexplained()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from statistics import median
 
 from measure.accuracy_judge import (
@@ -22,27 +21,12 @@ from measure.command_line import format_ms
 from measure.remedy_rows import RemedyRow
 from measure.results import COLDSPOT, UNTRACED, Results, Run
 from measure.steps_recording import sites_of
+from measure.verdict import Verdict
 
 SCREEN_LINES = 40
 LEADING_REMEDIES = 2
 
 HEADINGS = ["Row", "Rounds", "Remedy", "Predicted", "Real saving", "Unexplained", "Verdict"]
-
-
-@dataclass
-class RemedyVerdict:
-    row: str
-    rounds: int
-    remedy: str = ""
-    predicted: str = ""
-    real_saving: str = ""
-    unexplained: str = ""
-    problems: list[str] = field(default_factory=list)
-
-    def cells(self) -> list[str]:
-        verdict = "FAIL: " + "; ".join(self.problems) if self.problems else "pass"
-        figures = [self.remedy, self.predicted, self.real_saving, self.unexplained]
-        return [self.row, str(self.rounds), *figures, verdict]
 
 
 def names_cause(row: RemedyRow, screen: str) -> bool:
@@ -66,7 +50,7 @@ def unnamed_share_of_wait(report: Report) -> float:
 
 
 def unexplained_share_of_later_losses(report: Report) -> float:
-    """Of the findings' time in the steps after the first, and in the phases among them."""
+    """Of all that is not work in the steps after the first, and in the phases among them."""
     first, last = report["steps"][0], report["steps"][-1]
     phases = [
         each for each in report["phases"] if first["start_ns"] < each["start_ns"] < last["start_ns"]
@@ -88,11 +72,11 @@ def savings_ms(row: RemedyRow, results: Results) -> list[float]:
     return [slow[key] - fixed[key] for key in slow if key in fixed]
 
 
-def check_saving(verdict: RemedyVerdict, predicted: float, savings: Sequence[float]) -> None:
+def check_saving(verdict: Verdict, predicted: float, savings: Sequence[float]) -> None:
     """The noise is the range of the rounds' savings."""
     saved = median(savings)
-    verdict.predicted = with_error(predicted, saved)
-    verdict.real_saving = format_ms(saved) + spread_of(list(savings))
+    verdict.figures["Predicted"] = with_error(predicted, saved)
+    verdict.figures["Real saving"] = format_ms(saved) + spread_of(list(savings))
     is_within_noise = min(savings) <= predicted <= max(savings)
     if saved <= 0:
         verdict.problems.append("the fix saves nothing")
@@ -105,24 +89,21 @@ def judge_remedy(
     results: Results,
     report_of: Callable[[Run], Report],
     text_of: Callable[[Run], str],
-) -> RemedyVerdict:
+) -> Verdict:
     """Sizes are judged by their medians; what is named must be right in every run."""
     traced = results.of(row.name, COLDSPOT)
-    verdict = RemedyVerdict(row.name, len(traced))
+    verdict = Verdict(HEADINGS, row.name, len(traced))
     kinds = [results.of(each.name, tool) for each, tool in row.series()]
     failures = [run.failure for runs in kinds for run in runs if run.failure]
     if failures or not all(kinds):
-        verdict.problems = failures[:1] or ["not measured"]
-        return verdict
+        return verdict.failing(failures[0] if failures else "not measured")
     try:
         reports = [report_of(run) for run in traced]
         screens = ["\n".join(text_of(run).splitlines()[:SCREEN_LINES]) for run in traced]
     except ValueError as error:
-        verdict.problems = [str(error)]
-        return verdict
+        return verdict.failing(str(error))
     if not all(report["steps"] for report in reports):
-        verdict.problems = ["no steps were found"]
-        return verdict
+        return verdict.failing("no steps were found")
 
     remedies = [remedy for report in reports if (remedy := leading_remedy(row, report))]
     held = {
@@ -136,7 +117,7 @@ def judge_remedy(
         if count < len(traced)
     ]
     if remedies:
-        verdict.remedy = f"`{remedies[0]['id']}`"
+        verdict.figures["Remedy"] = f"`{remedies[0]['id']}`"
     if remedies and row.saves_time:
         predicted = median(remedy["saving_ns"] for remedy in remedies) / NS_PER_MS
         check_saving(verdict, predicted, savings_ms(row, results))
@@ -144,7 +125,7 @@ def judge_remedy(
     shares = [median(map(unnamed_share_of_wait, reports))]
     if not row.in_startup and row.saves_time:
         shares.append(median(map(unexplained_share_of_later_losses, reports)))
-    verdict.unexplained = ", ".join(f"{share:.1%}" for share in shares)
+    verdict.figures["Unexplained"] = ", ".join(f"{share:.1%}" for share in shares)
     if max(shares) > UNEXPLAINED_SHARE:
         verdict.problems.append("too much unexplained")
     return verdict

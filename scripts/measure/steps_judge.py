@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 from measure.accuracy_judge import NS_PER_MS, STEP_TOLERANCE, Report
 from measure.command_line import format_ms
 from measure.results import Run
+from measure.verdict import Verdict
 
 SLACK_MS = 3.0  # a short step may be off by this much
 CLOSE_SHARE = 0.9
@@ -17,18 +17,6 @@ NEARLY_SLOWEST = 0.8
 CHORES = ("checkpoint", "evaluation")  # a program's timer may cover those that follow a step
 
 HEADINGS = ["Row", "Runs", "Steps from", "Steps", "Close", "Slowest: reported, timed", "Verdict"]
-
-
-@dataclass
-class StepsVerdict:
-    row: str
-    runs: int
-    figures: Sequence[str] = ("", "", "", "")  # of the worst run
-    problems: list[str] = field(default_factory=list)
-
-    def cells(self) -> list[str]:
-        verdict = "FAIL: " + "; ".join(self.problems) if self.problems else "pass"
-        return [self.row, str(self.runs), *self.figures, verdict]
 
 
 def chores_after_ms(report: Report) -> list[float]:
@@ -82,18 +70,20 @@ class Comparison:
         ]
 
 
-def judge_steps(row: str, runs: Sequence[Run], report_of: Callable[[Run], Report]) -> StepsVerdict:
+def judge_steps(row: str, runs: Sequence[Run], report_of: Callable[[Run], Report]) -> Verdict:
     """The steps must be right in every run. `report_of` raises ValueError if there is no report."""
+    verdict = Verdict(HEADINGS, row, len(runs))
     failures = [
         run.failure or "it timed no step" for run in runs if run.failure or not run.steps_ms
     ]
     if failures or not runs:
-        return StepsVerdict(row, len(runs), problems=failures[:1] or ["not measured"])
+        return verdict.failing(failures[0] if failures else "not measured")
     try:
         comparisons = [Comparison(report_of(run), run.steps_ms) for run in runs]
     except ValueError as error:
-        return StepsVerdict(row, len(runs), problems=[str(error)])
+        return verdict.failing(str(error))
     misses = Counter(problem for each in comparisons for problem in each.problems())
     worst = min(comparisons, key=lambda each: (not each.problems(), sum(each.close)))
-    problems = [f"{problem} in {count} of {len(runs)} runs" for problem, count in misses.items()]
-    return StepsVerdict(row, len(runs), worst.figures(), problems)
+    verdict.figures = dict(zip(HEADINGS[2:], worst.figures()))
+    verdict.problems = [f"{each} in {count} of {len(runs)} runs" for each, count in misses.items()]
+    return verdict

@@ -6,7 +6,6 @@ With `on`, a program plants its delays on the way to that result. With `off`, no
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from measure.accuracy_judge import NS_PER_MS, UNEXPLAINED_SHARE, Report
@@ -15,6 +14,7 @@ from measure.remedy_judge import unnamed_share_of_wait
 from measure.results import Run
 from measure.steps_recording import sites_of
 from measure.steps_rows import MODELS, StepsRow
+from measure.verdict import Verdict
 
 STOPWATCH_TOLERANCE = 0.02
 DELAY_TOLERANCE = 0.10
@@ -30,18 +30,6 @@ WAITS_ROWS = [
         StepsRow(f"waits-torchrun-{path}", Program((*TORCHRUN, "ranks.py", path))),
     )
 ]
-
-
-@dataclass
-class WaitsVerdict:
-    row: str
-    runs: int
-    figures: Sequence[str] = ("", "", "")  # the worst of each
-    problems: list[str] = field(default_factory=list)
-
-    def cells(self) -> list[str]:
-        verdict = "FAIL: " + "; ".join(self.problems) if self.problems else "pass"
-        return [self.row, str(self.runs), *self.figures, verdict]
 
 
 def charged_ms(nodes: Sequence[Report], sites: Collection[str]) -> float:
@@ -63,30 +51,31 @@ def delay_errors(row: StepsRow, run: Run, report: Report) -> list[float]:
     return [charged_ms(tree, sites_of(source, label)) / ms - 1 for label, ms in delays.items()]
 
 
-def judge_waits(
-    row: StepsRow, runs: Sequence[Run], report_of: Callable[[Run], Report]
-) -> WaitsVerdict:
+def judge_waits(row: StepsRow, runs: Sequence[Run], report_of: Callable[[Run], Report]) -> Verdict:
     """Every run must pass. `report_of` raises ValueError if there is no report."""
+    verdict = Verdict(HEADINGS, row.name, len(runs))
     failures = [run.failure for run in runs if run.failure]
     if failures or not runs:
-        return WaitsVerdict(row.name, len(runs), problems=failures[:1] or ["not measured"])
+        return verdict.failing(failures[0] if failures else "not measured")
     try:
         pairs = [(run, report_of(run)) for run in runs]
     except ValueError as error:
-        return WaitsVerdict(row.name, len(runs), problems=[str(error)])
+        return verdict.failing(str(error))
     if not all(report["first_result_ns"] for _, report in pairs):
-        return WaitsVerdict(row.name, len(runs), problems=["no first result was found"])
+        return verdict.failing("no first result was found")
     stopwatch = [
         report["first_result_ns"] / NS_PER_MS / run.figures["first_result"] - 1
         for run, report in pairs
     ]
     delays = [error for run, report in pairs for error in delay_errors(row, run, report)]
     unnamed = [unnamed_share_of_wait(report) for _, report in pairs]
-    checks = {
-        "the first result is off": (stopwatch, STOPWATCH_TOLERANCE),
-        "a delay is misplaced": (delays, DELAY_TOLERANCE),
-        "too much unexplained": (unnamed, UNEXPLAINED_SHARE),
-    }
-    worst = {problem: max(errors, key=abs) for problem, (errors, _) in checks.items()}
-    problems = [problem for problem, (_, limit) in checks.items() if abs(worst[problem]) > limit]
-    return WaitsVerdict(row.name, len(runs), [f"{each:+.1%}" for each in worst.values()], problems)
+    for heading, errors, limit, problem in (
+        ("First result", stopwatch, STOPWATCH_TOLERANCE, "the first result is off"),
+        ("Planted delays", delays, DELAY_TOLERANCE, "a delay is misplaced"),
+        ("Unexplained", unnamed, UNEXPLAINED_SHARE, "too much unexplained"),
+    ):
+        worst = max(errors, key=abs)
+        verdict.figures[heading] = f"{worst:+.1%}"
+        if abs(worst) > limit:
+            verdict.problems.append(problem)
+    return verdict
