@@ -19,7 +19,7 @@ from measure.results import COLDSPOT, UNTRACED, Run
 from measure.schedule import Scheduler
 from measure.steps_recording import Recorder, printed_steps_ms
 from measure.steps_rows import MODELS
-from measure.turns import run_in_turns
+from measure.turns import STEPS_A_TURN, run_in_turns
 
 FULL = "coldspot-full"
 WATCH = "coldspot-watch"
@@ -140,46 +140,57 @@ def measure_steps(bench: Bench, case: Case, run: Run, folder: Path) -> None:
     take_outcome(run, execute(command, bench.machine.environment(case.program, folder)), folder)
 
 
-def measure_in_turns(bench: Bench, case: Case, runs: Sequence[Run]) -> None:
-    assert case.program
-    steps = bench.paced_steps
-    command = [*bench.machine.command(case.program), "--paced", "--steps", str(steps + 1)]
+def take_turns(
+    bench: Bench,
+    runs: Sequence[Run],
+    launch: Callable[[Run, Path], tuple[list[str | Path], dict[str, str]]],
+    steps: int,
+    steps_a_turn: int = STEPS_A_TURN,
+) -> list[Outcome]:
+    """`launch` gives a run's command and environment, for a folder of its own."""
     with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
         folders = [Path(tempfile.mkdtemp(dir=private)) for _ in runs]
-        commands = [
-            (bench.wrap(run.tool, command, folder), bench.machine.environment(case.program, folder))
-            for run, folder in zip(runs, folders, strict=True)
-        ]
-        outcomes = run_in_turns(commands, steps)
+        outcomes = run_in_turns(list(map(launch, runs, folders)), steps, steps_a_turn)
         for run, outcome, folder in zip(runs, outcomes, folders, strict=True):
             take_outcome(run, outcome, folder)
-            del run.steps_ms[steps:]
-            run.save()
+    return outcomes
+
+
+def measure_in_turns(bench: Bench, case: Case, runs: Sequence[Run]) -> None:
+    assert case.program
+    program, steps = case.program, bench.paced_steps
+    command = [*bench.machine.command(program), "--paced", "--steps", str(steps + 1)]
+
+    def launch(run: Run, folder: Path) -> tuple[list[str | Path], dict[str, str]]:
+        return bench.wrap(run.tool, command, folder), bench.machine.environment(program, folder)
+
+    take_turns(bench, runs, launch, steps)
+    for run in runs:
+        del run.steps_ms[steps:]
+        run.save()
 
 
 def measure_example(bench: Bench, example: Example, runs: Sequence[Run]) -> None:
     """Its models are made, and its caches filled, before its first round."""
     recorder, program = Recorder(bench.machine, Scheduler(1, None)), example.program
-    is_first = not bench.machine.lasting_caches(program).exists()
-    with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
-        env = recorder.environment(program, Path(private))
-        if not Path(env["MODELS"]).exists():
-            recorder.prepare(MODELS, ())
-            runs[0].take(recorder.prepared[MODELS])
-        if is_first:
+    if not bench.machine.lasting_caches(program).exists():
+        with tempfile.TemporaryDirectory(dir=bench.machine.scratch) as private:
+            env = recorder.environment(program, Path(private))
+            if not Path(env["MODELS"]).exists():
+                recorder.prepare(MODELS, ())
+                runs[0].take(recorder.prepared[MODELS])
             execute(recorder.command(program, []), env)
-        folders = [Path(tempfile.mkdtemp(dir=private)) for _ in runs]
-        commands = [
-            (recorder.command(program, bench.wrap(run.tool, [], folder)), env | {"PACED": "1"})
-            for run, folder in zip(runs, folders, strict=True)
-        ]
-        outcomes = run_in_turns(commands, example.steps, example.steps_a_turn)
-        for run, outcome, folder in zip(runs, outcomes, folders, strict=True):
-            take_outcome(run, outcome, folder)
-            run.steps_ms = printed_steps_ms(outcome.stdout)
-            if not run.steps_ms:
-                run.failure = run.failure or "it printed no step"
-            run.save()
+
+    def launch(run: Run, folder: Path) -> tuple[list[str | Path], dict[str, str]]:
+        command = recorder.command(program, bench.wrap(run.tool, [], folder))
+        return command, recorder.environment(program, folder) | {"PACED": "1"}
+
+    outcomes = take_turns(bench, runs, launch, example.steps, example.steps_a_turn)
+    for run, outcome in zip(runs, outcomes, strict=True):
+        run.steps_ms = printed_steps_ms(outcome.stdout)
+        if not run.steps_ms:
+            run.failure = run.failure or "it printed no step"
+        run.save()
 
 
 def measure_to_summary(bench: Bench, case: Case, run: Run, folder: Path) -> None:
