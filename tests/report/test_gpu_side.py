@@ -5,9 +5,9 @@ from harness import RECORDED, Case
 MS = 1_000_000
 
 # The reason, its site, how it recurs, the fix, and the ms that it saved by the program's clock.
-# The first two savings are from untraced runs.
+# The first two savings are medians of five untraced pairs.
 CASES = {
-    "managed": ("managed_gpu_faults", "main", "per_process", "prefetch_managed", 43),
+    "managed": ("managed_gpu_faults", "main", "per_process", "prefetch_managed", 51),
     "managed_touch": ("managed_host_faults", "main", "unknown", "prefetch_managed", 34),
     "lazy_wait": ("load_wait", "main", "unknown", "eager_module_loading", 404),
     "handles": ("handle", "main", "every_step", "reuse_handles", 13),
