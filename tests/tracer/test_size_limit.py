@@ -155,11 +155,25 @@ class Dropping(LimitCase):
         self.assertEqual(program.wait(60), 0)
         self.store()
 
-    def test_recording_resumes_once_storing_has_made_room(self):
+    def fill_spool(self, stall_s):
         words = "distinct_marks=70000 await=go push=after pop"
         program = self.joined(words, COLDSPOT_MAX_MB=16)
         self.wait_until(lambda: self.size() > 3.9 * MIB)
-        self.finish(program, "size_cap")
+        time.sleep(stall_s)
+        return program
+
+    def test_nothing_is_lost_when_storing_stalls_for_a_few_seconds(self):
+        program = self.fill_spool(3)
+        self.assertLess(self.size(), 4.1 * MIB)
+        self.store_until(MARKS, 70000)
+        self.touch("go")
+        self.assertEqual(program.wait(60), 0)
+        self.store()
+        self.assertEqual(self.assert_marks_are_whole(), 70000)
+        self.assertTrue(self.report(TRACE)["trace"]["complete"])
+
+    def test_recording_resumes_once_storing_has_made_room(self):
+        self.finish(self.fill_spool(11), "size_cap")
         self.assert_one_gap("size_cap", 70000)
 
     def test_recording_resumes_once_the_disk_has_room(self):

@@ -137,7 +137,7 @@ static void mark_reach(int64_t reach_ns)
     lanes.marked_ns = reach_ns;
 }
 
-size_t spool_lanes_write(const struct spool_round *round)
+size_t spool_lanes_write(struct spool_round *round)
 {
     size_t defined, written = 0;
     int error =
@@ -149,15 +149,21 @@ size_t spool_lanes_write(const struct spool_round *round)
         error = end_gap(round->reach_ns);
     if (!error)
         error = spool_file_append(LANE_EVENTS, round->events, round->event_bytes, &written);
+    if (error)
+        spool_file_next_segment(LANE_EVENTS);
+    round->events += written;
+    round->event_bytes -= written;
+    /* Definitions must not age meanwhile, since these events use them. */
+    if (error == SPOOL_FILE_AT_LIMIT && round->may_wait && !lanes.gap.lost_records)
+        return defined;
 
-    uint64_t lost = count_records(round->events, written, round->event_bytes);
+    uint64_t lost = count_records(round->events, 0, round->event_bytes);
+    round->event_bytes = 0;
     if (round->is_last)
         lost += count_records(round->definitions, defined, round->definition_bytes);
     if (lost)
         lose(lost, error);
-    if (error)
-        spool_file_next_segment(LANE_EVENTS);
-    else if (written || round->is_last || round->reach_ns - lanes.marked_ns >= SECOND)
+    if (!error && (written || round->is_last || round->reach_ns - lanes.marked_ns >= SECOND))
         mark_reach(round->reach_ns);
 
     if (!round->is_last) {

@@ -19,6 +19,7 @@ enum {
 
 #define WRITE_PERIOD (200 * MILLISECOND)
 #define ROOM_PATIENCE (200 * MILLISECOND)
+#define STORING_PATIENCE (10 * SECOND)
 #define SEAL_PATIENCE (5 * SECOND)
 
 enum seal {
@@ -47,6 +48,8 @@ static struct writer {
     atomic_bool clean_end;
     _Atomic int64_t end_value, reach_ns;
     void (*after_each_write)(void);
+    struct spool_round round; /* the latest, whose events may be waiting for room */
+    int64_t round_begun_ns;
 } writer = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 
 static atomic_bool recording;
@@ -135,23 +138,14 @@ void spool_append_batch(const void *records, size_t size, size_t count)
     enqueue(LANE_EVENTS, records, size, count);
 }
 
-static void empty_queue(bool is_last)
+static void write_lanes(void)
 {
-    int64_t reach_ns = writer.reach_ns;
-    struct spool_round round = {.reach_ns = reach_ns ? reach_ns : clock_now(), .is_last = is_last};
     lock_acquire(&queue.lock);
-    round.definitions = queue.definitions;
-    round.definition_bytes = queue.defined;
-    round.events = queue.filling;
-    round.event_bytes = queue.used;
-    round.dropped = queue.dropped;
-    queue.filling = round.events == queue.memory ? queue.memory + HALF_BYTES : queue.memory;
-    queue.used = queue.dropped = 0;
-    queue.congested = round.dropped > 0;
+    writer.round.definitions = queue.definitions;
+    writer.round.definition_bytes = queue.defined;
     lock_release(&queue.lock);
-    bell_ring(&queue.emptied);
 
-    size_t written = spool_lanes_write(&round);
+    size_t written = spool_lanes_write(&writer.round);
     if (!written)
         return;
     lock_acquire(&queue.lock);
@@ -162,6 +156,41 @@ static void empty_queue(bool is_last)
         spool_lanes_renew_ids(); /* id 0 has been handed out, and may have been kept */
     }
     lock_release(&queue.lock);
+}
+
+/* Storing can stall for seconds, as when the program writes a checkpoint to the same disk. */
+static void retry_waiting_events(bool is_last)
+{
+    lock_acquire(&queue.lock);
+    writer.round.may_wait = !is_last && queue.used < HALF_BYTES / 2 &&
+                            clock_now() - writer.round_begun_ns < STORING_PATIENCE;
+    lock_release(&queue.lock);
+    write_lanes();
+}
+
+static void empty_queue(bool is_last)
+{
+    struct spool_round *round = &writer.round;
+    if (round->event_bytes)
+        retry_waiting_events(is_last);
+    if (round->event_bytes)
+        return;
+
+    int64_t reach_ns = writer.reach_ns;
+    writer.round_begun_ns = clock_now();
+    lock_acquire(&queue.lock);
+    *round = (struct spool_round){.events = queue.filling,
+                                  .event_bytes = queue.used,
+                                  .dropped = queue.dropped,
+                                  .reach_ns = reach_ns ? reach_ns : writer.round_begun_ns,
+                                  .is_last = is_last,
+                                  .may_wait = !is_last && !queue.dropped};
+    queue.filling = round->events == queue.memory ? queue.memory + HALF_BYTES : queue.memory;
+    queue.used = queue.dropped = 0;
+    queue.congested = round->dropped > 0;
+    lock_release(&queue.lock);
+    bell_ring(&queue.emptied);
+    write_lanes();
 }
 
 static void write_round(void)
