@@ -9,6 +9,11 @@ TREES = """
         def run_eager(self, inputs, function_id): inputs.clear()
         def record_function(self, inputs, function_id): inputs.clear()
 """
+METRICS = """
+    class RuntimeMetricsContext:
+        def __init__(self, on_exit): self._on_exit = on_exit
+        def finish(self): self._on_exit()
+"""
 
 
 class GpuHooks(TracedCase):
@@ -32,6 +37,26 @@ class GpuHooks(TracedCase):
                 ("record", "12x4", 1),
             ],
         )
+
+    def test_only_the_logging_that_follows_a_stage_belongs_to_it(self):
+        self.write("site-packages/torch/__init__.py", "")
+        self.write("site-packages/torch/_inductor/cudagraph_trees.py", TREES)
+        self.write("site-packages/torch/_dynamo/metrics_context.py", METRICS)
+        source = """
+            import time
+            from types import SimpleNamespace as Tensor
+            from torch._dynamo.metrics_context import RuntimeMetricsContext
+            from torch._inductor.cudagraph_trees import CUDAGraphTreeManager as Trees
+            metrics = RuntimeMetricsContext(on_exit=lambda: time.sleep(0.02))
+            metrics.finish()
+            Trees.record_function(Trees, [None, Tensor(shape=[8])], 0)
+            metrics.finish()
+            metrics.finish()
+        """
+        self.trace(source, env={"PYTHONPATH": self.folder / "site-packages"})
+        stage, logging = self.spans("graph_recording")
+        self.assertEqual((stage.name, logging.name, logging.detail), ("record", "logging", "8"))
+        self.assertGreater(logging.end - logging.start, 20_000_000)
 
     def test_running_out_of_memory_leaves_the_type_and_never_the_text(self):
         self.trace("raise RuntimeError('RESOURCE_EXHAUSTED: hunter2')", status=1)

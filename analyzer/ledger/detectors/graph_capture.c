@@ -1,29 +1,15 @@
 /* Capturing CUDA graphs. */
 #include "ledger/detectors/detector.h"
-#include "timeline/python.h"
-
-#define LONGEST_LOGGING (20 * MILLISECONDS)
 
 /* A warm-up is the function's first real run: what it loads or compiles keeps its own cause. */
-static void claim_recording(const struct ledger *ledger, const struct thread *thread,
-                            const struct span *span, struct claims *claims)
+static void claim_recording(const struct ledger *ledger, const struct span *span, struct claims *claims)
 {
     enum reason reason = span->value ? REASON_GRAPH_AGAIN : REASON_GRAPH_RECORDING;
-    struct interval after = {span->end_ns, span->end_ns + LONGEST_LOGGING};
-    struct claim logging = {span->end_ns, span->end_ns, reason, PRIORITY_LIBRARY};
 
     claims_add_outside(
         claims,
         CLAIM(span, reason, text_is(span->name, "warm-up") ? PRIORITY_LIBRARY : PRIORITY_RECORDED),
         &ledger->process->kernels_busy);
-    /* torch.compile logs each recording as the function returns, which can take as long again. */
-    vec_for_overlapping (sample, &thread->python, &after) {
-        if (python_frame_find(sample->frame, "*/_dynamo/metrics_context.py", "*finish"))
-            logging.end_ns = sample->end_ns;
-        else if (DURATION(&logging))
-            break;
-    }
-    claims_add(claims, logging);
 }
 
 void detect_graph_capture(const struct ledger *ledger, const struct thread *thread,
@@ -33,7 +19,7 @@ void detect_graph_capture(const struct ledger *ledger, const struct thread *thre
 
     vec_for_each (span, &thread->spans)
         if (span->kind == SPAN_GRAPH_RECORDING)
-            claim_recording(ledger, thread, span, claims);
+            claim_recording(ledger, span, claims);
     vec_for_each (call, &thread->calls) {
         if (call->kind == CALL_CAPTURE_BEGIN && !begin && !call->failed) {
             begin = call;

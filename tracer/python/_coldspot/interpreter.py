@@ -34,6 +34,7 @@ FRAMEWORK_HOOKS = {
     "torch._dynamo.eval_frame": "dynamo.hide_hooks",
     "torch._dynamo.callback": "dynamo.watch_backward_compiles",
     "torch._dynamo.convert_frame": "dynamo.watch_compiles",
+    "torch._dynamo.metrics_context": "graphs.watch_logging",
     "torch._dynamo.output_graph": "dynamo.watch_graph_breaks",
     "torch._functorch.aot_autograd": "dynamo.watch_cacheable_stages",
     "torch._inductor.compile_fx": "dynamo.watch_code_generation",
