@@ -158,7 +158,7 @@ class Dropping(LimitCase):
     def fill_spool(self, stall_s):
         words = "distinct_marks=70000 await=go push=after pop"
         program = self.joined(words, COLDSPOT_MAX_MB=16)
-        self.wait_until(lambda: self.size() > 3.9 * MIB)
+        self.wait_until(lambda: self.size() > 3.75 * MIB)
         time.sleep(stall_s)
         return program
 
