@@ -122,13 +122,22 @@ static void find_phases(struct losses *losses, const struct findings *findings,
     keep(losses, &phases);
 }
 
+/* Zero for a step that spends a steady step's time on each cause. */
+static int64_t oddness_ns(const struct step *step, const struct steady *steady)
+{
+    int64_t ns = 0;
+
+    for (int cause = 0; cause < CAUSE_COUNT; cause++)
+        ns += llabs(step->causes[cause] - steady->causes[cause]);
+    return ns;
+}
+
 /* Inferred steps that mostly wait may be waiting for the next request. */
 static void find_every_step(struct losses *losses, const struct findings *findings,
                             const struct ledger *ledger)
 {
     struct gathering paying = {{LOSS_EVERY_STEP}, .end_ns = -TIMELINE_LIMIT};
     bool waits_count = true;
-    int64_t usual_ns = ledger->steady.wall_ns;
 
     vec_for_each (advice, &findings->advice)
         waits_count &= advice->kind != ADVICE_MOSTLY_WAITING;
@@ -143,7 +152,7 @@ static void find_every_step(struct losses *losses, const struct findings *findin
         gather(&paying, step, ns);
     }
     vec_for_each (step, &paying.loss.steps)
-        if (llabs(DURATION(*step) - usual_ns) < llabs(DURATION(paying.loss.example) - usual_ns))
+        if (oddness_ns(*step, &ledger->steady) < oddness_ns(paying.loss.example, &ledger->steady))
             paying.loss.example = *step;
     paying.worst_ns = paying.loss.ns;
     keep(losses, &paying);

@@ -261,7 +261,7 @@ static struct symptom describe_run(const struct findings *findings, const struct
             (finding->occasion & (IN_LATE_SPIKE | IN_EVERY_STEP)))
             symptom.per_shape |= CAUSE_BIT(finding->cause);
         if (finding->cause == CAUSE_GRAPH_CAPTURE && finding->recurs == RECURS_EVERY_STEP)
-            symptom.captures_each_step = ledger->process->has_span[SPAN_GRAPH_RECORDING];
+            symptom.captures_each_step = true;
         if (finding->recurs == RECURS_PER_THREAD)
             symptom.per_thread |= CAUSE_BIT(finding->cause);
         if (finding->cause == CAUSE_LIBRARY_SETUP || finding->cause == CAUSE_AUTOTUNING)

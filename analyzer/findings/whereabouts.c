@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "timeline/python.h"
 
+/* Less time than this may lie between two polls, whose stacks then show something else. */
+#define SHORTEST_SEEN (10 * MILLISECONDS)
+
 static bool is_same_class(const char *name, const struct python_frame *frame)
 {
     const char *dot = strchr(frame->function, '.');
@@ -25,7 +28,7 @@ struct whereabouts whereabouts_find(const struct segments *segments, bool has_si
         *(segment->thread && segment->thread->python.count ? &seen_ns : &unseen_ns) +=
             DURATION(segment);
     vec_for_each (segment, segments)
-        if (segment->thread && seen_ns > unseen_ns)
+        if (segment->thread && seen_ns > max64(unseen_ns, SHORTEST_SEEN))
             python_profile_add(&profile, segment->thread, INTERVAL_OF(segment));
 
     AUTO_FREE struct python_frames common = python_profile_finish(&profile);

@@ -49,7 +49,12 @@ static double captures(const struct symptom *symptom)
     enum cause cause = symptom->segment->cause;
 
     return cause == CAUSE_GRAPH_CAPTURE ? !shape_costs(symptom)
-                                        : cause == CAUSE_ALLOCATION && symptom->captures_each_step;
+                                        : cause == CAUSE_ALLOCATION && empties_allocators(symptom);
+}
+
+static bool captures_each_step(const struct symptom *symptom)
+{
+    return symptom->captures_each_step;
 }
 
 static double one_time_costs(const struct symptom *symptom)
@@ -63,7 +68,7 @@ static double one_time_costs(const struct symptom *symptom)
 
 static bool allocates_by_itself(const struct symptom *symptom)
 {
-    return !symptom->memory_grows && !symptom->captures_each_step;
+    return !symptom->memory_grows && !empties_allocators(symptom);
 }
 
 static bool memory_grows(const struct symptom *symptom)
@@ -99,7 +104,8 @@ static const struct remedy_rule remedies[] = {
      repeated_compiles},
     {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,
      repeated_set_up},
-    {"reuse_graph", IN_EVERY_STEP, "Capture the CUDA graph once and replay it", NULL, captures},
+    {"reuse_graph", IN_LATE_SPIKE | IN_EVERY_STEP, "Capture the CUDA graph once and replay it",
+     NULL, captures, captures_each_step},
     {"release_memory", IN_LATE_SPIKE | IN_EVERY_STEP,
      "Keep nothing on the GPU from one step to the next that you no longer need",
      .fits = memory_grows, .reason = REASON_MEMORY, .stops_growth = true},

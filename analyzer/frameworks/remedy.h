@@ -35,13 +35,18 @@ struct symptom {
     unsigned per_shape, per_thread; /* the causes that come back for each, after warm-up */
     bool step_opens_library;
     int64_t last_step_ns; /* when it starts */
-    bool memory_grows;
-    bool captures_each_step;       /* with torch.cuda.graph, which empties the allocators */
+    bool memory_grows, captures_each_step;
     bool first_use_beside_kernels; /* a lazy load would have waited for them */
     int64_t first_result_ns;       /* when it came */
     double hidden_reading; /* the share of the disk waits until then that could overlap work */
     const struct segment *segment; /* only for reach() */
 };
+
+/* torch.cuda.graph does, before each capture. */
+static inline bool empties_allocators(const struct symptom *symptom)
+{
+    return symptom->captures_each_step && symptom->process->has_span[SPAN_GRAPH_RECORDING];
+}
 
 struct release {
     const char *library; /* as in a trace's `version` properties; NULL for any */

@@ -31,9 +31,10 @@ static int64_t wall_ns(const struct step *step)
     return DURATION(step);
 }
 
-static bool is_warm(const struct step *step)
+/* A stall must not make a step's one-off costs look small. */
+static bool is_warm(const struct step *step, int64_t median_ns)
 {
-    return one_off_ns(step) * COLD_BY_FRACTION < DURATION(step);
+    return one_off_ns(step) * COLD_BY_FRACTION < min64(DURATION(step), median_ns);
 }
 
 /* A profiler that stops on a step's edge still cuts a little off it. */
@@ -128,16 +129,23 @@ struct norms norms_find(const struct step_loop *loop)
 {
     struct norms norms = {0};
     struct norm *full = &norms.full, *watched = &norms.watched;
+    AUTO_FREE struct step_list later = {0};
+
+    vec_for_each (step, loop)
+        if (!step->scope->opens_loop && !is_clipped(step))
+            vec_push(&later, step);
 
     /* Of two steps, the second is no guide if it is by far the longer. */
     const struct step *first = loop->items;
     if (loop->count == 2 && !is_clipped(first) && DURATION(first + 1) > 2 * DURATION(first))
         vec_push(first->detail == DETAIL_FULL ? &full->steps : &watched->steps, first);
+
+    int64_t median_ns = median_from(&later, wall_ns, 0);
     for (int warm_only = 1; warm_only >= 0 && !full->steps.count && !watched->steps.count;
          warm_only--)
-        vec_for_each (step, loop)
-            if (!step->scope->opens_loop && !is_clipped(step) && (!warm_only || is_warm(step)))
-                vec_push(step->detail == DETAIL_FULL ? &full->steps : &watched->steps, step);
+        vec_for_each (step, &later)
+            if (!warm_only || is_warm(*step, median_ns))
+                vec_push((*step)->detail == DETAIL_FULL ? &full->steps : &watched->steps, *step);
     norms.step_count = full->steps.count + watched->steps.count;
     leave_out_partly_traced(&watched->steps);
 

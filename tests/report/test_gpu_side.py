@@ -11,7 +11,7 @@ CASES = {
     "managed_touch": ("managed_host_faults", "main", "unknown", "prefetch_managed", 34),
     "lazy_wait": ("load_wait", "main", "unknown", "eager_module_loading", 404),
     "handles": ("handle", "main", "every_step", "reuse_handles", 13),
-    "fft_plans": ("plan", "small.py:118", "every_step", "reuse_fft_plans", 166),
+    "fft_plans": ("plan", "small.py:168", "every_step", "reuse_fft_plans", 109),
     "graph_sizes": ("graph_rerecording", "small_gpu.py:31", "per_shape", "fix_shapes", 134),
     "graph_each_step": ("capture", "small_gpu.py:42", "every_step", "reuse_graph", 133),
     "search_threads": ("search", "small_gpu.py:61", "per_thread", "reuse_threads", 1757),
@@ -42,6 +42,19 @@ class GpuSide(Case):
             causes = self.report(trace(name))["steps"][step]["causes"]
             self.assertAlmostEqual(causes["io"] / MS, untraced_ms, delta=untraced_ms * 0.15)
             self.assertGreater(causes["tracer"], causes["io"] / 2)
+
+    def test_recording_the_drivers_cache_hits_is_the_tracers_cost(self):
+        """Untraced, a step takes 4.8 ms."""
+        steady = self.report(trace("fft_plans"))["steady"]
+        self.assertAlmostEqual(steady["causes"]["tracer"] / MS, 2.3, delta=0.3)
+        self.assertLess(steady["causes"]["library_setup"] / MS, 4.8 * 1.2)
+
+    def test_one_stalled_step_among_capturing_ones_is_not_the_steady_state(self):
+        """Step 9 takes 45 ms, and a median step 5.6 ms. The fix saved 247 ms."""
+        report = self.report(trace("graph_stalled"))
+        self.assertAlmostEqual(report["steady"]["wall_ns"] / MS, 5.6, delta=0.3)
+        self.assertEqual(report["remedies"][0]["id"], "reuse_graph")
+        self.assertAlmostEqual(report["remedies"][0]["saving_ns"] / MS, 247, delta=247 / 5)
 
     def test_what_does_not_fit_is_not_offered(self):
         self.assertNotIn("build_for_this_gpu", self.remedies("fft_plans"))

@@ -1,6 +1,7 @@
 """Remedies on the host's side, in runs on a GPU. The times are the programs' own, with `fix`."""
 
 import gzip
+import re
 import sqlite3
 from contextlib import closing
 
@@ -41,6 +42,14 @@ class HostRemedies(Case):
         words = "[small_host.py:46]", "restarting the loader's workers"
         savings = self.assert_fixes("loader_restart", "persistent_workers", None, *words)
         self.assertNotIn("more_loader_workers", savings)
+
+    def test_a_typical_step_has_the_steady_costs_and_no_guessed_function(self):
+        trace = RECORDED / "loader_restart.db.gz"
+        report, text = self.report(trace), self.coldspot("report", trace).stdout
+        number, row = re.search(r"A typical one, step (\d+),.*\n\n(.*)", text).groups()
+        for cause, ns in report["steady"]["causes"].items():
+            self.assertAlmostEqual(report["steps"][int(number)]["causes"][cause], ns, delta=50_000)
+        self.assertRegex(row, r"waiting for the data loader [\d.]+ ms; num_workers=3$")
 
     def test_the_gil_is_withheld_from_the_backward_pass(self):
         words = "another thread holding the GIL", "in thread ThreadPoolExecutor-0_0"

@@ -2,7 +2,8 @@
 #include "ledger/detectors/detector.h"
 
 /* A warm-up is the function's first real run: what it loads or compiles keeps its own cause. */
-static void claim_recording(const struct ledger *ledger, const struct span *span, struct claims *claims)
+static void claim_recording(const struct ledger *ledger, const struct span *span,
+                            struct claims *claims)
 {
     enum reason reason = span->value ? REASON_GRAPH_AGAIN : REASON_GRAPH_RECORDING;
 
