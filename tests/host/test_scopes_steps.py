@@ -232,6 +232,30 @@ class Training(ScopedCase):
         report = self.assert_steps(source, 4, env=FULL)
         self.assertEqual([step["kernels"] for step in report["steps"]], [11] * 4)
 
+    def test_a_callback_that_has_a_library_run_batches_without_learning_evaluates(self):
+        self.write(
+            "site-packages/engine.py",
+            """
+            import torch
+            def run(step, *callbacks):
+                for epoch in range(2 if callbacks else 1):
+                    for _ in torch.DataLoader(4): step()
+                    for callback in callbacks: callback()
+            """,
+        )
+        source = """
+            import engine
+            def train_step():
+                model(); torch.backward(); optimizer.step()
+            def log_results():
+                engine.run(model)
+            engine.run(train_step, log_results)
+        """
+        report = self.assert_steps(source, 8, env=FULL)
+        self.assertEqual(
+            [each["name"] for each in phases(report, "evaluation")], ["log_results"] * 2
+        )
+
     def test_compiled_steps_around_a_loop_over_batches(self):
         source = """
             test_set = "abcd"

@@ -7,6 +7,15 @@ struct hunt {
     struct scope_list found;
 };
 
+static bool runs_batches_in_a_library(const struct node *call)
+{
+    unsigned own = 0;
+
+    for_each_child (child, call)
+        own |= child->stays.count > call->stays.count ? KIND(child->place->kind) : 0;
+    return own & KIND(PLACE_BATCH) && own & INFERENCE;
+}
+
 /* SCOPE_STEP if it is no chore. */
 static enum scope_kind chore_kind(const struct tree *tree, const struct node *node)
 {
@@ -19,8 +28,8 @@ static enum scope_kind chore_kind(const struct tree *tree, const struct node *no
     if (kind == PLACE_ROUND || !node->works || node->holds & TRAINING)
         return SCOPE_STEP;
     /* In a program that trains, a model that runs again and again without learning is on trial. */
-    bool repeats =
-        kind == PLACE_LOOP || kind == PLACE_REQUEST || node_is_generator_expression(node);
+    bool repeats = kind == PLACE_LOOP || kind == PLACE_REQUEST ||
+                   node_is_generator_expression(node) || runs_batches_in_a_library(node);
     bool only_infers = node->holds & INFERENCE && repeats;
     return node_evaluates(node) || (program_trains && only_infers) ? SCOPE_EVALUATION : SCOPE_STEP;
 }
