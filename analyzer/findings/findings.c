@@ -189,8 +189,8 @@ struct excess step_excess(const struct step *step)
 
     excess.explained_percent =
         (int)(100.0 * (double)max64(ns - step->causes[CAUSE_UNEXPLAINED], 0) / (double)ns);
-    excess.traced_alike = !active && (excess.usual_ns - steady->wall_ns) * 20 > ns;
-    if (!active && !excess.traced_alike)
+    excess.has_own_norm = !active && (excess.usual_ns - steady->wall_ns) * 20 > ns;
+    if (!active && !excess.has_own_norm)
         excess.usual_ns = steady->wall_ns;
     return excess;
 }

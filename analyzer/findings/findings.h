@@ -60,7 +60,7 @@ struct excess {
     int64_t own_ns, usual_ns;
     int explained_percent;
     bool less_waiting; /* both times leave out stalls */
-    bool traced_alike; /* usual_ns is of steps traced as fully, which are slower than the rest */
+    bool has_own_norm; /* usual_ns is of slower steps: traced as fully, or with as many updates */
 };
 
 struct excess step_excess(const struct step *step);

@@ -161,14 +161,16 @@ static void divide_into_loops(struct ledger *ledger)
 static void judge_loop(const struct ledger *ledger, struct step_loop *loop,
                        const struct intervals *seen)
 {
-    AUTO(norms_free) struct norms norms = norms_find(loop);
+    norms_sort_steps(loop);
 
+    AUTO(norms_free) struct norms norms = norms_find(loop, false);
+    AUTO(norms_free) struct norms updating = norms_find(loop, true);
     vec_for_each (step, loop)
-        norm_judge(norm_for(&norms, step), step);
+        norm_judge(norm_for(step->updates_more ? &updating : &norms, step), step);
 
     AUTO(tally_free) struct tally usual = computing_usual(loop);
     vec_for_each (step, loop) {
-        const struct norm *norm = norm_for(&norms, step);
+        const struct norm *norm = norm_for(step->updates_more ? &updating : &norms, step);
         struct intervals unexplained = {0};
         if (norm->wall_ns)
             choose_unexplained(ledger, step, norm, &unexplained);

@@ -122,8 +122,10 @@ static struct step measure(const struct scopes *scopes, const struct survey *sur
         step.gpu_wait_ns = min64(step.gpu_wait_ns + wait->gpu_ns, DURATION(scope));
     }
     if (scope->thread)
-        vec_for_starting (visit, &scope->thread->visits, scope)
+        vec_for_starting (visit, &scope->thread->visits, scope) {
             step.passes += visit->place->kind == PLACE_MODEL;
+            step.updates += visit->place->kind == PLACE_OPTIMIZER;
+        }
     return step;
 }
 

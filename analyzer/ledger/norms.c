@@ -117,22 +117,36 @@ static void leave_out_partly_traced(struct step_list *steps)
 }
 
 /* A step that loads or plans still runs a steady step's kernels, unless it also tries some out. */
-static void add_cold_traced_steps(const struct step_loop *loop, struct step_list *traced)
+static void add_cold_traced_steps(const struct step_list *later, struct step_list *traced)
 {
-    vec_for_each (step, loop)
-        if (step->detail == DETAIL_FULL && !step->scope->opens_loop && !is_clipped(step) &&
-            !step->causes[CAUSE_AUTOTUNING])
-            vec_push(traced, step);
+    vec_for_each (step, later)
+        if ((*step)->detail == DETAIL_FULL && !(*step)->causes[CAUSE_AUTOTUNING])
+            vec_push(traced, *step);
 }
 
-struct norms norms_find(const struct step_loop *loop)
+void norms_sort_steps(struct step_loop *loop)
+{
+    AUTO_FREE struct step_list all = {0};
+    size_t count = 0;
+
+    vec_for_each (step, loop)
+        vec_push(&all, step);
+
+    int64_t usual = median_of(&all, offsetof(struct step, updates));
+    vec_for_each (step, loop)
+        count += step->updates > usual;
+    vec_for_each (step, loop)
+        step->updates_more = step->updates > usual && count >= ENOUGH_STEPS;
+}
+
+struct norms norms_find(const struct step_loop *loop, bool updates_more)
 {
     struct norms norms = {0};
     struct norm *full = &norms.full, *watched = &norms.watched;
     AUTO_FREE struct step_list later = {0};
 
     vec_for_each (step, loop)
-        if (!step->scope->opens_loop && !is_clipped(step))
+        if (step->updates_more == updates_more && !step->scope->opens_loop && !is_clipped(step))
             vec_push(&later, step);
 
     /* Of two steps, the second is no guide if it is by far the longer. */
@@ -151,7 +165,7 @@ struct norms norms_find(const struct step_loop *loop)
 
     AUTO_FREE struct step_list cold = {0};
     if (!full->steps.count)
-        add_cold_traced_steps(loop, &cold);
+        add_cold_traced_steps(&later, &cold);
     measure_norm(full, watched, full->steps.count ? &full->steps : &cold);
     measure_norm(watched, full, full->steps.count ? &full->steps : &cold);
     if (full->steps.count < ENOUGH_STEPS && watched->steps.count > full->steps.count)

@@ -19,8 +19,11 @@ struct norms {
     size_t step_count; /* also those that were at both */
 };
 
-/* The steps' causes must be summed, with nothing yet unexplained. */
-struct norms norms_find(const struct step_loop *loop);
+/* Sets `updates_more`, as for the steps in which a GAN also trains its generator. */
+void norms_sort_steps(struct step_loop *loop);
+
+/* Of the steps of one sort. Their causes must be summed, with nothing yet unexplained. */
+struct norms norms_find(const struct step_loop *loop, bool updates_more);
 void norms_free(struct norms *norms);
 
 const struct norm *norm_for(const struct norms *norms, const struct step *step);

@@ -16,7 +16,7 @@ struct step {
     int64_t causes[CAUSE_COUNT];  /* they sum to its duration */
     enum detail_level detail;     /* the GPU figures below hold only at DETAIL_FULL */
     int64_t gpu_busy_ns, kernels, syncs;
-    int64_t passes;          /* calls of a model */
+    int64_t passes, updates; /* calls of a model, and of an optimizer */
     int64_t gpu_withheld_ns; /* its work was launched, but the GPU ran nothing of this process */
     int64_t gpu_wait_ns;     /* in syncs and copy calls, while the GPU was busy */
     int64_t queued_ns;       /* how long its GPU work went on after it ended */
@@ -25,6 +25,7 @@ struct step {
     int64_t usual_ns;            /* the wall time of a steady step traced at the same detail */
     int64_t usual_active_ns;     /* the same, less its stalls */
     const struct steady *steady; /* its loop's */
+    bool updates_more;           /* as many of its loop do, among which its norm is found */
     bool cold;                   /* one-off causes made it slower */
     bool slow;                   /* clearly slower than a steady step */
 };

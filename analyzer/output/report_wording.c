@@ -56,7 +56,10 @@ static char *step_sentence(const struct explanation *explanation, const struct s
         excess.less_waiting ? "Apart from waiting, step" : "Step", label_step(step->scope).text,
         text_duration(excess.own_ns).text,
         explanation->ledger.loops.count > 1 ? " of its loop" : "",
-        text_duration(excess.usual_ns).text, excess.traced_alike ? " when traced as fully" : "",
+        text_duration(excess.usual_ns).text,
+        !excess.has_own_norm ? ""
+        : step->updates_more ? " with as many updates"
+                             : " when traced as fully",
         excess.explained_percent);
 }
 

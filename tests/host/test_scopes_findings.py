@@ -30,6 +30,24 @@ class Findings(ScopedCase):
         self.assertIn("It came after step 3 (step=5003)", text)
         self.assertIn("Steps are the 8 rounds of the loop at ", text)
 
+    def test_steps_that_also_update_a_second_model_are_held_against_each_other(self):
+        report = self.assert_steps(
+            """
+            def compute(seconds):
+                end = time.perf_counter() + seconds
+                while time.perf_counter() < end: pass
+            for step in range(30):
+                model(); torch.backward(); optimizer.step()
+                if step % 4 == 3:
+                    compute(0.3 if step == 15 else 0.05); optimizer.step()
+            """,
+            30,
+        )
+        slow = [step["index"] for step in report["steps"][3::4] if step["slow"]]
+        self.assertEqual((slow, report["focus_step"]), ([15], 15))
+        text = " ".join(self.coldspot("report", self.database).stdout.split())
+        self.assertRegex(text, r"takes [5-7]\d\.\d ms with as many updates")
+
     def test_a_sleep_between_epochs_is_lost_time(self):
         report = self.assert_steps(
             """
