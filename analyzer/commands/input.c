@@ -109,7 +109,7 @@ static int load_window(struct input *input)
 {
     struct interval run = {0, 0};
 
-    if (timeline_load_windows(input->db, &(struct intervals){&input->asked, 1}, 0,
+    if (timeline_load_windows(input->db, &(struct intervals){&input->asked, 1}, 0, NULL,
                               &input->timeline))
         return -1;
     vec_for_each (process, &input->timeline->processes)

@@ -173,7 +173,7 @@ int reading_load_highlights(sqlite3 *db, struct timeline **timeline)
         return -1;
     if (!windows.count)
         return timeline_load(db, timeline);
-    if (timeline_load_windows(db, &windows, 0, timeline))
+    if (timeline_load_windows(db, &windows, 0, NULL, timeline))
         return -1;
     (*timeline)->kernel_count = query_one(QUERY(db, ROWS_OF "'kernel_records'", 0));
     (*timeline)->call_count = query_one(QUERY(db, ROWS_OF "'call_records'", 0));

@@ -49,6 +49,7 @@ struct pass {
     int64_t short_ns;
     /* If not 0, where the next round ends, since the last had too many steps. */
     int64_t cut_ns;
+    struct rows_ahead ahead;
 };
 
 /* One loading of the records, for the processes that are summed from it. */
@@ -285,7 +286,7 @@ static int review(struct round *round, struct progress *progress, int64_t was_du
         return 0;
 
     struct intervals all = {&(struct interval){-TIMELINE_LIMIT, TIMELINE_LIMIT}, 1};
-    if (timeline_load_windows(db, &all, progress->process_id, &timeline))
+    if (timeline_load_windows(db, &all, progress->process_id, NULL, &timeline))
         return -1;
     vec_for_each (process, &timeline->processes) {
         if (process->id != progress->process_id || process->holes.count)
@@ -493,7 +494,8 @@ static int make_round(struct round *round)
 
     AUTO_FREE struct intervals windows = plan(round);
     pass->short_ns = 0;
-    if (!round->leader || timeline_load_windows(round->book.db, &windows, 0, &timeline))
+    if (!round->leader ||
+        timeline_load_windows(round->book.db, &windows, 0, &pass->ahead, &timeline))
         return round->leader ? -1 : 0;
 
     struct analysis *analysis = find_scopes(round, timeline);
@@ -521,6 +523,7 @@ int summing_pass(sqlite3 *db, int64_t budget_bytes, enum haste haste)
         vec_free(&round.taken);
         progress_free(&round.all);
     }
+    rows_ahead_free(&pass.ahead);
     intern_free(&pass.caught_up);
     intern_free(&pass.furthest);
     intern_free(&pass.idle_rounds);

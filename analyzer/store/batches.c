@@ -5,12 +5,14 @@
 #include "base/text.h"
 #include "store/memory_levels.h"
 #include "store/query.h"
+#include "store/scan.h"
 #include "store/trace.h"
 
 #include <string.h>
 
 /* A window costs its own records, and up to this many more for each batch at its edges. */
 #define MOST_ROWS_IN_A_BATCH 1024
+#define ROWS_IN_A_SHARE (INT64_C(1) << 17)
 /* Times are cut to this, so that lengths cannot overflow. */
 #define LATEST (INT64_C(1) << 58)
 /* Batches are indexed by length as well as start, which bounds how early one may have begun. */
@@ -50,7 +52,7 @@ static int failure(sqlite3 *db, int rc)
     return rc ? error_set("cannot map its records by time: %s", sqlite3_errmsg(db)) : 0;
 }
 
-struct scan {
+struct map {
     sqlite3_stmt *process_of; /* NULL where the owner is the process */
     struct intern owners;     /* each with its process's id + 1 */
     struct intern filling;    /* each process, with its latest batch's index + 1 */
@@ -59,50 +61,48 @@ struct scan {
     struct batches batches;
 };
 
-static int64_t process_of(struct scan *scan, int64_t owner)
+static int64_t process_of(struct map *map, int64_t owner)
 {
-    if (!scan->process_of)
+    if (!map->process_of)
         return owner;
 
-    struct intern_entry *known = intern_put(&scan->owners, &owner, sizeof(owner));
+    struct intern_entry *known = intern_put(&map->owners, &owner, sizeof(owner));
     if (!known->number) {
-        sqlite3_bind_int64(scan->process_of, 1, owner);
-        bool found = sqlite3_step(scan->process_of) == SQLITE_ROW;
+        sqlite3_bind_int64(map->process_of, 1, owner);
+        bool found = sqlite3_step(map->process_of) == SQLITE_ROW;
         known->number =
-            1 + (found ? clamp(sqlite3_column_int64(scan->process_of, 0), 0, LATEST) : 0);
-        sqlite3_reset(scan->process_of);
+            1 + (found ? clamp(sqlite3_column_int64(map->process_of, 0), 0, LATEST) : 0);
+        sqlite3_reset(map->process_of);
     }
     return known->number - 1;
 }
 
-static bool has_room(const struct scan *scan, size_t batch, int64_t row)
+static bool has_room(const struct map *map, size_t batch, int64_t row)
 {
-    return batch && (uint64_t)row - (uint64_t)scan->batches.items[batch - 1].first_row <
-                        MOST_ROWS_IN_A_BATCH;
+    return batch &&
+           (uint64_t)row - (uint64_t)map->batches.items[batch - 1].first_row < MOST_ROWS_IN_A_BATCH;
 }
 
-/* The columns are the rowid, length, start and owner: backwards, which SQLite parses at one go. */
-static void scan_row(sqlite3_context *context, int count, sqlite3_value **columns)
+static void map_row(void *context, const struct column *columns)
 {
-    struct scan *scan = sqlite3_user_data(context);
-    int64_t row = sqlite3_value_int64(columns[0]), owner = sqlite3_value_int64(columns[3]);
-    int64_t start_ns = clamp(sqlite3_value_int64(columns[2]), -LATEST, LATEST);
-    int64_t end_ns = start_ns + clamp(sqlite3_value_int64(columns[1]), 0, LATEST);
+    struct map *map = context;
+    int64_t row = columns[0].integer, owner = columns[1].integer;
+    int64_t start_ns = clamp(columns[2].integer, -LATEST, LATEST);
+    int64_t end_ns = start_ns + clamp(columns[3].integer, 0, LATEST);
 
-    (void)count;
-    if (owner != scan->last_owner || !has_room(scan, scan->last_batch, row)) {
-        int64_t process_id = process_of(scan, owner);
-        struct intern_entry *filling = intern_put(&scan->filling, &process_id, sizeof(process_id));
-        if (!has_room(scan, (size_t)filling->number, row)) {
-            vec_push(&scan->batches,
+    if (owner != map->last_owner || !has_room(map, map->last_batch, row)) {
+        int64_t process_id = process_of(map, owner);
+        struct intern_entry *filling = intern_put(&map->filling, &process_id, sizeof(process_id));
+        if (!has_room(map, (size_t)filling->number, row)) {
+            vec_push(&map->batches,
                      (struct batch_of_records){row, row, 0, process_id, start_ns, end_ns});
-            filling->number = (int64_t)scan->batches.count;
+            filling->number = (int64_t)map->batches.count;
         }
-        scan->last_owner = owner;
-        scan->last_batch = (size_t)filling->number;
+        map->last_owner = owner;
+        map->last_batch = (size_t)filling->number;
     }
 
-    struct batch_of_records *batch = &scan->batches.items[scan->last_batch - 1];
+    struct batch_of_records *batch = &map->batches.items[map->last_batch - 1];
     batch->last_row = row;
     batch->row_count++;
     batch->start_ns = start_ns < batch->start_ns ? start_ns : batch->start_ns;
@@ -152,27 +152,44 @@ static int store_memory_levels(sqlite3 *db, const struct batches *batches)
     return rc;
 }
 
-static int map_rows_after(sqlite3 *db, const struct record_table *table, int64_t row)
+/* Another thread decodes every second share, up to any long gap in the rowids. */
+static int map_in_shares(const struct scan *scan, const struct batches *made, int64_t row,
+                         int64_t last)
 {
-    const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
-    AUTO_FREE char *sql = xasprintf("SELECT scan_row(rowid, %s, %s, %s) FROM %s WHERE rowid > ?",
-                                    table->length, table->start, table->owner, table->name);
-    struct scan scan = {0};
+    AUTO(rows_ahead_free) struct rows_ahead ahead = {0};
+    int rc = 0;
+
+    for (size_t before = SIZE_MAX;
+         !rc && before != made->count && row < clamp(last, 0, LATEST) - 3 * ROWS_IN_A_SHARE;
+         row += 2 * ROWS_IN_A_SHARE) {
+        before = made->count;
+        rows_ahead_add(&ahead, scan, row + 3 * ROWS_IN_A_SHARE, ROWS_IN_A_SHARE);
+        rc = scan_range(scan, row + 1, row + 2 * ROWS_IN_A_SHARE, &ahead);
+    }
+    return rc ?: scan_range(scan, row + 1, last, &ahead);
+}
+
+static int map_rows(sqlite3 *db, const struct record_table *table, int64_t after, int64_t last)
+{
+    AUTO_FREE char *columns =
+        xasprintf("rowid, %s, %s, %s", table->owner, table->start, table->length);
+    struct map map = {0};
     int rc = 0;
 
     if (table->owners) {
         AUTO_FREE char *lookup = xasprintf("SELECT process_id FROM %s WHERE id = ?", table->owners);
-        rc = sqlite3_prepare_v2(db, lookup, -1, &scan.process_of, NULL);
+        rc = sqlite3_prepare_v2(db, lookup, -1, &map.process_of, NULL);
     }
-    sqlite3_create_function(db, "scan_row", 4, flags, &scan, NULL, scan_row, sqlite3_result_null);
-    rc = rc ?: query_integers(db, NULL, sql, row);
-    sqlite3_finalize(scan.process_of);
-    rc = rc ?: store_batches(db, table->name, &scan.batches);
+    rc = rc
+             ?: map_in_shares(&(struct scan){db, table->name, columns, map_row, &map}, &map.batches,
+                              after, last);
+    sqlite3_finalize(map.process_of);
+    rc = rc ?: store_batches(db, table->name, &map.batches);
     if (!rc && strcmp(table->name, "memory_records") == 0)
-        rc = store_memory_levels(db, &scan.batches);
-    intern_free(&scan.owners);
-    intern_free(&scan.filling);
-    vec_free(&scan.batches);
+        rc = store_memory_levels(db, &map.batches);
+    intern_free(&map.owners);
+    intern_free(&map.filling);
+    vec_free(&map.batches);
     return rc;
 }
 
@@ -204,9 +221,9 @@ static int update_table(sqlite3 *db, const struct record_table *table)
     if (rc || last.items[0] == last.items[1])
         return rc;
     if (last.items[0] > last.items[1])
-        return make_writable(db) ?: map_rows_after(db, table, last.items[1]);
+        return make_writable(db) ?: map_rows(db, table, last.items[1], last.items[0]);
     /* A VACUUM has closed the gaps between the rowids. */
-    return make_writable(db) ?: query_integers(db, NULL, forget, 0) ?: map_rows_after(db, table, 0);
+    return make_writable(db) ?: query_integers(db, NULL, forget, 0) ?: map_rows(db, table, 0, last.items[0]);
 }
 
 int batches_update(sqlite3 *db)
@@ -293,14 +310,16 @@ int64_t batches_reach(sqlite3 *db, int64_t process_id, int64_t from_ns, int64_t 
                       int64_t records)
 {
     int64_t at = clamp(from_ns, -LATEST, LATEST), last = clamp(limit_ns, -LATEST, LATEST);
-    int64_t near_enough = records / 16;
+    int64_t near_enough = records / 16, counted_to = INT64_MIN, count = 0;
     bool has_overshot = false;
 
     /* The stride doubles until it holds too many, and then halves. */
     for (int64_t stride = FINEST_REACH_NS << 10;
          stride >= FINEST_REACH_NS && !(has_overshot && records < near_enough);) {
         int64_t next = clamp(last, at - stride, at + stride);
-        int64_t count = batches_count(db, process_id, at < next ? at : next, at < next ? next : at);
+        if (next != counted_to)
+            count = batches_count(db, process_id, at < next ? at : next, at < next ? next : at);
+        counted_to = next;
         if (count <= records && next == last)
             return limit_ns;
         has_overshot |= count > records;

@@ -183,6 +183,18 @@ int trace_open(const char *path, sqlite3 **db)
     return close_if_failed(rc, db);
 }
 
+bool trace_open_again(sqlite3 *db, sqlite3 **again)
+{
+    int has_moved = true;
+
+    if (!sqlite3_threadsafe() || sqlite3_db_readonly(db, "main") != 1)
+        return false;
+    /* The first one's transaction keeps writers out, but another file may have taken its name. */
+    if (!connect_to(sqlite3_db_filename(db, "main"), SQLITE_OPEN_READONLY, again))
+        sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    return !close_if_failed(has_moved, again);
+}
+
 int trace_open_for_writing(const char *path, sqlite3 **db)
 {
     struct stat status;

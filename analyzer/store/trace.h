@@ -20,6 +20,9 @@ int trace_recognise(const char *path, bool *ours);
  */
 int trace_open(const char *path, sqlite3 **db);
 
+/* For another thread: a second connection to what trace_open() gave, if that is a plain file. */
+bool trace_open_again(sqlite3 *db, sqlite3 **again);
+
 /* For writing, in the format it has. The file must exist, and may be empty. A link is refused. */
 int trace_open_for_writing(const char *path, sqlite3 **db);
 

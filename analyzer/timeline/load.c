@@ -7,8 +7,6 @@
 #include "timeline/link.h"
 #include "timeline/rows.h"
 
-#include <string.h>
-
 #define ROWS_PER_PROGRESS 65536
 /* Running totals are read this far around a window, to have one on each side of it. */
 #define TOTALS_MARGIN (1 * SECONDS)
@@ -30,7 +28,7 @@ struct picker {
     struct correlations launched;   /* if any, only their work that starts in `wanted` is read */
     int64_t limit_ns;               /* and only if it ends by then, before the next window */
     int64_t rows_read;
-    struct column row[MOST_COLUMNS];
+    struct rows_ahead ahead, *for_next; /* for this load, and NULL unless one follows */
 };
 
 static bool is_wanted(const struct picker *picker, const struct column *row)
@@ -50,29 +48,14 @@ static bool is_wanted(const struct picker *picker, const struct column *row)
     return wanted->items[next].start_ns - start_ns < max64(length_ns, 1);
 }
 
-static void read_row(sqlite3_context *context, int columns, sqlite3_value **values)
+static void read_row(void *context, const struct column *row)
 {
-    struct picker *picker = sqlite3_user_data(context);
-    struct column *row = picker->row;
+    struct picker *picker = context;
 
-    for (int i = 0; i < columns; i++)
-        row[i ? i - 1 : columns - 1] = column_of(values[i]);
     if (!picker->wanted || is_wanted(picker, row))
         loader_take_row(&picker->loader, picker->table, row);
     if (++picker->rows_read % ROWS_PER_PROGRESS == 0)
         progress_update("Reading records", picker->rows_read, 0);
-}
-
-/*
- * Handing rows to an aggregate function takes SQLite far less time than returning them. With the
- * last column first, it parses a row's header at one go.
- */
-static char *select_rows(const struct table *table, const char *clause)
-{
-    const char *last = strrchr(table->columns, ',');
-
-    return xasprintf("SELECT read_row(%s, %.*s) FROM (SELECT * FROM %s %s)", last + 1,
-                     (int)(last - table->columns), table->columns, table->name, clause);
 }
 
 static int report_damage(const struct picker *picker, int rc)
@@ -87,15 +70,17 @@ static int read_all(struct picker *picker)
 {
     const struct table *table = picker->table;
     bool by_id = table->need == IN_ORDER || table->need == WHEN_NAMED;
-    AUTO_FREE char *sql = select_rows(table, by_id ? "ORDER BY id" : "");
+    struct scan scan = {picker->db, table->name, table->columns, read_row, picker};
 
-    return report_damage(picker, sqlite3_exec(picker->db, sql, NULL, NULL, NULL));
+    return report_damage(picker, scan_all(&scan, by_id ? "ORDER BY id" : ""));
 }
 
 static int read_during(struct picker *picker, int64_t process_id, const struct intervals *wanted)
 {
     const struct table *table = picker->table;
-    AUTO_FREE char *sql = select_rows(table, "WHERE rowid >= ? AND rowid < ?");
+    struct scan scan = {picker->db, table->name, table->columns, read_row, picker};
+    /* Changes of detail hold text, and queued work is no guide to the next window. */
+    bool reads_ahead = picker->for_next && table->need != IF_IN_FORCE && !picker->launched.any;
     AUTO_FREE struct batches batches = {0};
     AUTO_FREE struct intervals rowids = {0};
     int rc = 0;
@@ -110,8 +95,11 @@ static int read_during(struct picker *picker, int64_t process_id, const struct i
     intervals_merge(&rowids);
     picker->wanted = wanted;
     picker->loader.process_id = process_id;
-    vec_for_each (run, &rowids)
-        rc = rc ?: query_integers(picker->db, NULL, sql, run->start_ns, run->end_ns);
+    vec_for_each (run, &rowids) {
+        rc = rc ?: scan_range(&scan, run->start_ns, run->end_ns - 1, &picker->ahead);
+        if (reads_ahead && run->start_ns > 0)
+            rows_ahead_add(picker->for_next, &scan, run->end_ns - 1, DURATION(run));
+    }
     picker->wanted = NULL;
     return report_damage(picker, rc);
 }
@@ -271,11 +259,8 @@ static void find_holes(const struct timeline *timeline, struct process *process)
 static int read_trace(struct picker *picker, int64_t process_id)
 {
     struct timeline *timeline = picker->loader.timeline;
-    const int flags = SQLITE_UTF8 | SQLITE_DIRECTONLY;
     int rc = picker->windows ? batches_update(picker->db) : 0;
 
-    sqlite3_create_function(picker->db, "read_row", -1, flags, picker, NULL, read_row,
-                            sqlite3_result_null);
     for (size_t i = 0; !rc && i < ROW_TABLE_COUNT; i++)
         rc = read_table(picker, &row_tables[i], process_id);
     vec_for_each (process, &timeline->processes) {
@@ -292,7 +277,7 @@ static int read_trace(struct picker *picker, int64_t process_id)
         intern_free(&known->positions);
         free(known->items);
     }
-    sqlite3_create_function(picker->db, "read_row", -1, flags, NULL, NULL, NULL, NULL);
+    rows_ahead_free(&picker->ahead);
     return rc;
 }
 
@@ -310,11 +295,16 @@ static void note_rows_out_of_range(const struct loader *loader)
 }
 
 static int load(sqlite3 *db, const struct intervals *windows, int64_t process_id,
-                struct timeline **result)
+                struct rows_ahead *ahead, struct timeline **result)
 {
     struct timeline *timeline = xcalloc(1, sizeof(*timeline));
     struct picker picker = {{timeline, .no_text = timeline_keep_text(timeline, "")}, db, windows};
 
+    if (ahead) {
+        picker.ahead = *ahead;
+        picker.for_next = ahead;
+        *ahead = (struct rows_ahead){0};
+    }
     timeline->source = picker.loader.no_text;
     if (windows)
         intervals_subtract(ALL_TIME, windows, &timeline->holes);
@@ -336,16 +326,16 @@ static int load(sqlite3 *db, const struct intervals *windows, int64_t process_id
 
 int timeline_load(sqlite3 *db, struct timeline **timeline)
 {
-    return load(db, NULL, 0, timeline);
+    return load(db, NULL, 0, NULL, timeline);
 }
 
 int timeline_load_windows(sqlite3 *db, const struct intervals *windows, int64_t process_id,
-                          struct timeline **timeline)
+                          struct rows_ahead *ahead, struct timeline **timeline)
 {
     AUTO_FREE struct intervals bounded = {0};
 
     vec_for_each (window, windows)
         intervals_add(&bounded, max64(window->start_ns, -TIMELINE_LIMIT),
                       min64(window->end_ns, TIMELINE_LIMIT));
-    return load(db, &bounded, process_id, timeline);
+    return load(db, &bounded, process_id, ahead, timeline);
 }

@@ -2,6 +2,7 @@
 #ifndef COLDSPOT_TIMELINE_ROWS_H
 #define COLDSPOT_TIMELINE_ROWS_H
 
+#include "store/scan.h"
 #include "timeline/timeline.h"
 
 /* The first of row_tables, whose rows others refer to. */
@@ -30,20 +31,8 @@ enum need {
 };
 
 enum {
-    MOST_COLUMNS = 11,
     RECENT_IDS = 1024
 };
-
-/* Each call into SQLite costs, so a column's integer is asked for once. */
-struct column {
-    sqlite3_value *value;
-    int64_t integer;
-};
-
-static inline struct column column_of(sqlite3_value *value)
-{
-    return (struct column){value, sqlite3_value_int64(value)};
-}
 
 /* What a row's id stands for. */
 struct referent {

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 #include "store/memory_levels.h"
+#include "store/scan.h"
 #include "timeline/call_kind.h"
 #include "timeline/interval.h"
 
@@ -241,9 +242,10 @@ int timeline_load(sqlite3 *db, struct timeline **timeline);
 /*
  * Loads what happened in the windows, which are sorted and disjoint, and the GPU work launched in
  * them. With a process_id other than 0 the other processes are listed, but have no records.
+ * One who goes through a trace in order keeps `ahead` between loads. Others give NULL.
  */
 int timeline_load_windows(sqlite3 *db, const struct intervals *windows, int64_t process_id,
-                          struct timeline **timeline);
+                          struct rows_ahead *ahead, struct timeline **timeline);
 void timeline_free(struct timeline *timeline);
 
 /* Frees all but the notices, the totals, and who its processes are. */

@@ -1,5 +1,6 @@
 """--from, --to and --last show of a recording what all of it shows there."""
 
+import gzip
 import json
 import os
 import sqlite3
@@ -135,8 +136,12 @@ class Windows(Case):
 
 
 class LongTrace(Case):
+    def setUp(self):
+        super().setUp()
+        self.trace = self.folder / "long.db"
+        write_large_trace(self.trace, 1_600_000)
+
     def test_a_report_loads_a_part_and_counts_the_whole(self):
-        write_large_trace(self.folder / "long.db", 1_600_000)
         report = self.report("long.db")
         self.assertEqual((report["totals"]["steps"], report["trace"]["kernels"]), (800, 800_000))
         self.assertLess(len(report["steps"]), 400)
@@ -144,3 +149,19 @@ class LongTrace(Case):
         for step in report["steps"][1:]:
             self.assertEqual(step["kernels"], 1000)
             self.assertAlmostEqual(step["start_ns"], step["index"] * 1001 * 5000, delta=5000)
+
+    def test_reading_ahead_changes_nothing_even_where_rows_are_missing(self):
+        with closing(sqlite3.connect(self.trace)) as db, db:
+            db.execute("DELETE FROM kernel_records WHERE rowid IN (450000, 700000)")
+        # What is unpacked into memory is read by one thread.
+        (self.folder / "long.db.gz").write_bytes(gzip.compress(self.trace.read_bytes(), 1))
+        report, alone = self.report("long.db"), self.report("long.db.gz")
+        self.assertEqual(report["trace"]["kernels"], 799_998)
+        self.assertEqual(json.dumps(report), json.dumps(alone).replace("long.db.gz", "long.db"))
+
+    def test_damage_in_what_is_read_ahead_is_reported(self):
+        [(pages, size)] = self.query("long.db", "SELECT * FROM pragma_page_count, pragma_page_size")
+        with self.trace.open("r+b") as file:
+            file.seek(int(pages * 0.28) * size)  # calls fill the first half; this is the 450,000th
+            file.write(bytes(size))
+        self.assertIn("malformed", self.coldspot("report", "long.db", status=2).stderr)

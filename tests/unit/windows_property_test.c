@@ -224,7 +224,7 @@ static void explain_part(struct part *part, const struct program *p,
                          const struct explanation *whole, const struct intervals *windows,
                          const struct step_guide *guide)
 {
-    assert_int_equal(timeline_load_windows(p->run.db, windows, 0, &part->timeline), 0);
+    assert_int_equal(timeline_load_windows(p->run.db, windows, 0, NULL, &part->timeline), 0);
 
     const struct process *process =
         &part->timeline->processes.items[whole->process - whole->timeline->processes.items];
@@ -477,8 +477,8 @@ static int64_t cost_of_last_moments(int steps)
 
     struct interval window = {run.now_ns - 10 * MILLISECONDS, run.now_ns};
     sqlite3_progress_handler(run.db, 100, count_work, &cost);
-    assert_int_equal(timeline_load_windows(run.db, &(struct intervals){&window, 1}, 0, &timeline),
-                     0);
+    assert_int_equal(
+        timeline_load_windows(run.db, &(struct intervals){&window, 1}, 0, NULL, &timeline), 0);
     assert_in_range(timeline->processes.items->threads.count, 10, 12);
     assert_true(timeline->strings.entries.count < 100);
     assert_int_equal(
