@@ -2,8 +2,11 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/text.h"
+#include "store/query.h"
 #include "store/trace.h"
 
+#include <pthread.h>
 #include <string.h>
 
 extern const char format1_sql[], format2_sql[], format3_sql[];
@@ -73,7 +76,7 @@ static bool has_column(sqlite3_stmt *lookup, sqlite3_stmt *wanted)
     return sqlite3_step(lookup) == SQLITE_ROW;
 }
 
-int schema_check(sqlite3 *db)
+static int check_columns(sqlite3 *db)
 {
     static const char wanted_sql[] = "SELECT t.name, c.name FROM sqlite_master t,"
                                      " pragma_table_info(t.name) c WHERE t.type = 'table'";
@@ -96,5 +99,25 @@ int schema_check(sqlite3 *db)
     sqlite3_finalize(lookup);
     sqlite3_finalize(wanted);
     sqlite3_close(model);
+    return rc;
+}
+
+/* A job's traces are defined alike, so the last definition that passed is remembered. */
+int schema_check(sqlite3 *db)
+{
+    static const char sql[] =
+        "SELECT ? || group_concat(quote(type) || quote(name) || quote(sql)) FROM sqlite_master";
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char *passed;
+    AUTO_FINALIZE sqlite3_stmt *row = QUERY(db, sql, schema_version(db));
+    const char *definition = query_next(row) ? query_text(row, 0) : "";
+
+    pthread_mutex_lock(&lock);
+    int rc = *definition && text_is(definition, passed) ? 0 : check_columns(db);
+    if (!rc) {
+        free(passed);
+        passed = xstrdup(definition);
+    }
+    pthread_mutex_unlock(&lock);
     return rc;
 }

@@ -79,6 +79,12 @@ class BadFiles(Case):
         )
         self.assert_refused("is damaged: it has no table launch_counts")
 
+    def test_a_job_whose_last_trace_lacks_a_column(self):
+        good = [shutil.copy(self.trace, self.folder / f"{rank}.db") for rank in range(9)]
+        self.edit("ALTER TABLE thread_usage RENAME COLUMN run_ns TO other")
+        result = self.coldspot("report", *good, "t.db", status=2)
+        self.assertIn("t.db: is damaged: it has no table thread_usage with", result.stderr)
+
     def test_names_that_mean_something_to_sqlite(self):
         for name in ("file:t.db?mode=memory", ":memory:"):
             shutil.copy(self.trace, self.folder / name)
