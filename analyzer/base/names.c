@@ -14,7 +14,7 @@ const char *const notice_code_names[] = {NOTICE_CODES(VOCABULARY_TEXT)};
 int names_find(const char *const *names, int count, const char *name)
 {
     for (int i = 0; i < count; i++)
-        if (strcmp(names[i], name) == 0)
+        if (*names[i] == *name && strcmp(names[i], name) == 0)
             return i;
     return -1;
 }

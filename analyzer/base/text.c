@@ -93,11 +93,6 @@ struct figure text_count(int64_t count)
     return figure;
 }
 
-bool text_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 struct figure text_counted(int64_t count, const char *noun)
 {
     struct figure figure = text_count(count);

@@ -42,7 +42,10 @@ static inline bool text_is(const char *text, const char *wanted)
     return text && wanted && strcmp(text, wanted) == 0;
 }
 
-bool text_starts_with(const char *text, const char *prefix);
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return !*prefix || (*text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0);
+}
 
 static inline bool text_has(const char *text, const char *part)
 {

@@ -74,7 +74,8 @@ int64_t trial_figure(const struct trial *trial, enum measure measure)
     AUTO_FREE int64_t *values = xcalloc(count, sizeof(*values));
     for (size_t i = 0; i < count; i++)
         values[i] = trial->runs.items[i].values[measure];
-    int64_t lower = median64(values, count);
+    sort_unless_sorted(values, count, sizeof(*values), time_compare);
+    int64_t lower = values[(count - 1) / 2];
     return lower + (values[count / 2] - lower) / 2;
 }
 

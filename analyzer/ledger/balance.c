@@ -46,7 +46,8 @@ static int longest_first(const void *a, const void *b)
 /* Moves up to `ns` of the pieces into `chosen`, longest first. Returns what is still wanted. */
 static int64_t take(struct intervals *pieces, int64_t ns, struct intervals *chosen)
 {
-    vec_sort(pieces, longest_first);
+    if (ns > 0)
+        vec_sort(pieces, longest_first);
     vec_for_each (piece, pieces) {
         int64_t taken = min64(ns, DURATION(piece));
         if (taken > 0)

@@ -101,16 +101,16 @@ static struct segments pool(const struct track *tracks, size_t count,
 static void show_searches_as_parts(struct segments *path, const struct segments *other)
 {
     struct segments parts = {0};
-    struct interval window = {path->items->start_ns, vec_last(path)->end_ns};
 
-    vec_for_overlapping (search, other, &window) {
-        vec_for_overlapping (segment, path, search) {
+    vec_for_each (segment, path) {
+        if (segment->cause != CAUSE_JIT || segment->part != CAUSE_JIT)
+            continue;
+        vec_for_overlapping (search, other, segment) {
             struct segment part = *segment;
             part.part = CAUSE_AUTOTUNING;
             part.part_reason = search->reason;
             part.part_name = search->name;
-            if (segment->cause == CAUSE_JIT && segment->part == CAUSE_JIT)
-                segments_append(&parts, &part, INTERSECTION(segment, search));
+            segments_append(&parts, &part, INTERSECTION(segment, search));
         }
     }
     if (!parts.count)
@@ -220,8 +220,7 @@ void critical_path_follow(struct ledger *ledger)
         enum reason rest = part->scope->kind == SCOPE_IDLE ? REASON_IDLE : REASON_NONE;
         segments_fill_with(&part->segments, segment_of(rest, part->thread), INTERVAL_OF(part),
                            NULL);
-        if (part->segments.count)
-            show_searches_as_parts(&part->segments, &searches);
+        show_searches_as_parts(&part->segments, &searches);
     }
     for (size_t i = 0; i < process->threads.count; i++) {
         vec_free(&own[i]);

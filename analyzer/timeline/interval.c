@@ -1,5 +1,7 @@
 #include "timeline/interval.h"
 
+#include "base/intern.h"
+
 #include <limits.h>
 #include <string.h>
 
@@ -140,6 +142,25 @@ int64_t median64(int64_t *values, size_t count)
 {
     if (!count)
         return 0;
-    sort_unless_sorted(values, count, sizeof(*values), time_compare);
-    return values[(count - 1) / 2];
+
+    int64_t middle = (int64_t)(count - 1) / 2;
+    /* Hoare's selection. The guesses are scattered, so that no usual order makes it slow. */
+    for (int64_t low = 0, high = (int64_t)count - 1; low < high;) {
+        int64_t guess = values[low + hash_combine(low, high) % (high - low + 1)];
+        int64_t left = low, right = high;
+        while (left <= right) {
+            if (values[left] < guess) {
+                left++;
+            } else if (values[right] > guess) {
+                right--;
+            } else {
+                int64_t moved = values[left];
+                values[left++] = values[right];
+                values[right--] = moved;
+            }
+        }
+        low = right < middle ? left : low;
+        high = left > middle ? right : high;
+    }
+    return values[middle];
 }

@@ -110,7 +110,7 @@ void intervals_remove(struct intervals *set, const struct intervals *other);
 
 bool intervals_contain(const struct intervals *set, int64_t time_ns);
 
-/* Sorts the values. 0 if there are none; the lower of the middle two if their number is even. */
+/* Reorders the values. 0 if there are none; the lower of the middle two if their number is even. */
 int64_t median64(int64_t *values, size_t count);
 
 #endif

@@ -34,6 +34,20 @@ static void sorting_is_stable_and_loses_nothing(void **state)
         }
 }
 
+static void the_median_is_the_lower_middle_of_any_list(void **state)
+{
+    (void)state;
+    for (size_t count = 1, lists = KEYS; count <= MOST_ITEMS; count++, lists *= KEYS)
+        for (size_t list = 0; list < lists; list++) {
+            int64_t values[MOST_ITEMS], sorted[MOST_ITEMS];
+
+            for (size_t i = 0, digits = list; i < count; i++, digits /= KEYS)
+                values[i] = sorted[i] = (int64_t)(digits % KEYS);
+            qsort(sorted, count, sizeof(*sorted), time_compare);
+            assert_int_equal(median64(values, count), sorted[(count - 1) / 2]);
+        }
+}
+
 static void merging_leaves_no_stretches_that_touch_or_are_empty(void **state)
 {
     const struct interval wanted[] = {{1, 3}, {5, 9}};
@@ -54,6 +68,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sorting_is_stable_and_loses_nothing),
+        cmocka_unit_test(the_median_is_the_lower_middle_of_any_list),
         cmocka_unit_test(merging_leaves_no_stretches_that_touch_or_are_empty),
     };
 

@@ -107,7 +107,8 @@ void series_print(struct table *table, struct series *series, enum unit unit)
     double median = NAN, least = NAN, greatest = NAN, average = NAN;
 
     if (series->count) {
-        int64_t lower_middle = median64(series->items, series->count);
+        vec_order(series, time_compare);
+        int64_t lower_middle = series->items[(series->count - 1) / 2];
         int64_t upper_middle = series->items[series->count / 2];
         median = ((double)lower_middle + (double)upper_middle) / 2;
         least = (double)series->items[0];
