@@ -35,7 +35,25 @@ static bool has_all_files(const struct symptom *symptom)
     return !text_is(process_property(symptom->process, PROPERTY_ENV, "HF_HUB_OFFLINE"), "1");
 }
 
+/* Other waits for the network may be for input, or for a job's other ranks. */
+static double web_requests(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    if (segment->reason != REASON_NETWORK || !segment->thread)
+        return 0;
+
+    const struct python_frame *frame =
+        thread_python_at(segment->thread, segment->start_ns + DURATION(segment) / 2);
+    return python_frame_find(frame, "*/urllib/request.py", "*") ||
+           python_frame_find(frame, "*/urllib3/*", "*") ||
+           python_frame_find(frame, "*/httpcore/*", "*");
+}
+
 static const struct remedy_rule remedies[] = {
+    {"skip_web_request", IN_STARTUP | IN_WARM_UP | IN_LATE_SPIKE | IN_PHASES,
+     "Make that web request in the background, keep its answer from run to run, or turn it off",
+     "only if its answer is not needed at once, or does not change", web_requests},
     {"hub_offline", ANYWHERE, "Set HF_HUB_OFFLINE=1, so that cached files are used without asking",
      "the files must be in the cache, and are no longer updated", .fits = has_all_files,
      .reason = REASON_HUB,

@@ -194,9 +194,20 @@ def {}(address):
 
     def test_a_time_out_is_the_networks_and_no_address_is_kept(self):
         self.assertEqual(self.ask("telemetry", "get_metadata"), ("network", False))
+        self.assertNotIn("skip_web_request", self.remedies())
         stored = (self.folder / self.database).read_bytes()
         self.assertNotIn(b"127.0.0.1", stored)
         self.assertNotIn(b"secret-path", stored)
+
+    def test_a_web_request_can_be_skipped(self):
+        self.explain(
+            f"""{self.SERVER}import contextlib, urllib.request as web
+opener = web.build_opener(web.ProxyHandler({{}}))
+with contextlib.suppress(OSError):
+    opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.5)"""
+        )
+        (remedy,) = [r for r in self.explained["remedies"] if r["id"] == "skip_web_request"]
+        self.assertAlmostEqual(remedy["saving_ns"], 0.5e9, delta=0.1e9)
 
     def test_asking_the_hub_can_be_skipped(self):
         self.assertEqual(self.ask("huggingface_hub", "get_hf_file_metadata"), ("hub", True))
