@@ -2,7 +2,7 @@
 #include "frameworks/framework.h"
 
 /* A prefetch moves the same bytes without the faults, but the host must still map each page. */
-#define SAVED_OF_GPU_FAULTS 0.8
+#define SAVED_OF_GPU_FAULTS 0.75
 #define SAVED_OF_HOST_FAULTS 0.3
 
 static double faults(const struct symptom *symptom)
