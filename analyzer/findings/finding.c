@@ -72,19 +72,43 @@ static const char *heaviest_site(const struct evidence *evidence)
     return tally_top(&sites);
 }
 
+static const char *sampled_site(const struct finding *finding, const struct segment *segment)
+{
+    /* What there is to change about a child process is the line that waits for it. */
+    return thread_site(segment->reason == REASON_CHILD ? finding->worst->thread : segment->thread,
+                       finding->worst->thread, INTERVAL_OF(segment));
+}
+
+static const char *commonest_site(const struct finding *finding)
+{
+    AUTO(tally_free) struct tally sites = {0};
+
+    vec_for_each (segment, &finding->evidence.segments) {
+        const char *site = sampled_site(finding, segment);
+        if (*site)
+            tally_add(&sites, site, DURATION(segment));
+    }
+    return tally_top(&sites);
+}
+
 static const char *site_of(const struct finding *finding, const struct segment *longest)
 {
     const struct evidence *evidence = &finding->evidence;
+    bool is_brief = DURATION(longest) < SHORTEST_SEEN;
+    int64_t recorded_ns = 0;
 
-    vec_for_each (span, &evidence->spans)
-        if (*(*span)->site && (*span)->kind != SPAN_PYTHON_LINE && OVERLAP(*span, longest) &&
-            longest->reason != REASON_EXTENSION) /* the span is the import around it */
+    vec_for_each (span, &evidence->spans) {
+        if (!*(*span)->site || (*span)->kind == SPAN_PYTHON_LINE ||
+            longest->reason == REASON_EXTENSION) /* the span is the import around it */
+            continue;
+        recorded_ns += DURATION(*span);
+        if (OVERLAP(*span, longest) || (is_brief && recorded_ns > finding->ns / 4))
             return heaviest_site(evidence);
+    }
 
-    /* What there is to change about a child process is the line that waits for it. */
-    const char *site =
-        thread_site(longest->reason == REASON_CHILD ? finding->worst->thread : longest->thread,
-                    finding->worst->thread, INTERVAL_OF(longest));
+    const char *site = is_brief || finding->occasion == IN_EVERY_STEP
+                           ? commonest_site(finding)
+                           : sampled_site(finding, longest);
     site = *site ? site : heaviest_site(evidence);
     return *site || !step_is_phase(finding->worst) ? site : finding->worst->scope->site;
 }

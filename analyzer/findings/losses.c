@@ -122,11 +122,17 @@ static void find_phases(struct losses *losses, const struct findings *findings,
     keep(losses, &phases);
 }
 
-/* Zero for a step that spends a steady step's time on each cause. */
-static int64_t oddness_ns(const struct step *step, const struct steady *steady)
+/* Zero for a step that spends a steady step's time on each cause, and for the usual reasons. */
+static int64_t oddness_ns(const struct step *step, const struct findings *findings,
+                          const struct steady *steady)
 {
     int64_t ns = 0;
 
+    vec_for_each (finding, &findings->in_steps)
+        if (finding->occasion == IN_EVERY_STEP)
+            vec_for_each (segment, &step->segments)
+                if (segment->cause == finding->cause && segment->reason != finding->reason)
+                    ns += DURATION(segment);
     for (int cause = 0; cause < CAUSE_COUNT; cause++)
         ns += llabs(step->causes[cause] - steady->causes[cause]);
     return ns;
@@ -138,6 +144,7 @@ static void find_every_step(struct losses *losses, const struct findings *findin
 {
     struct gathering paying = {{LOSS_EVERY_STEP}, .end_ns = -TIMELINE_LIMIT};
     bool waits_count = true;
+    int64_t least_odd_ns = INT64_MAX;
 
     vec_for_each (advice, &findings->advice)
         waits_count &= advice->kind != ADVICE_MOSTLY_WAITING;
@@ -151,9 +158,11 @@ static void find_every_step(struct losses *losses, const struct findings *findin
                                  : step->causes[finding->cause];
         gather(&paying, step, ns);
     }
-    vec_for_each (step, &paying.loss.steps)
-        if (oddness_ns(*step, &ledger->steady) < oddness_ns(paying.loss.example, &ledger->steady))
-            paying.loss.example = *step;
+    vec_for_each (step, &paying.loss.steps) {
+        int64_t odd_ns = oddness_ns(*step, findings, &ledger->steady);
+        paying.loss.example = odd_ns < least_odd_ns ? *step : paying.loss.example;
+        least_odd_ns = min64(least_odd_ns, odd_ns);
+    }
     paying.worst_ns = paying.loss.ns;
     keep(losses, &paying);
 }

@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "timeline/python.h"
 
-/* Less time than this may lie between two polls, whose stacks then show something else. */
-#define SHORTEST_SEEN (10 * MILLISECONDS)
-
 static bool is_same_class(const char *name, const struct python_frame *frame)
 {
     const char *dot = strchr(frame->function, '.');

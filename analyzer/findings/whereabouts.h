@@ -4,6 +4,9 @@
 
 #include "reasons/segment.h"
 
+/* Less time than this may lie between two polls, whose stacks then show something else. */
+#define SHORTEST_SEEN (10 * MILLISECONDS)
+
 /* Python functions that nearly all of the time was spent in. Each is NULL if there is none. */
 struct whereabouts {
     const char *call;   /* what the user's line called, or the last method of that object */

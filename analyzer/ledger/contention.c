@@ -127,13 +127,6 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
     return pools;
 }
 
-/* A wait has no stack if the thread woke while the sampler was reading it. */
-static bool is_unnamed_wait(const struct sample *sample)
-{
-    return sample->state == STATE_QUEUED || sample->state == STATE_BLOCKED ||
-           (sample->state == STATE_LOCK && !sample->frame);
-}
-
 /* Its waits for its pool and for a CPU, less what the pool's work would take on all the CPUs. */
 static void find_crowded_time(const struct crowded_pools *pools, const struct thread *thread,
                               struct segments *waits)
@@ -149,7 +142,8 @@ static void find_crowded_time(const struct crowded_pools *pools, const struct th
         return;
     vec_for_each (sample, &thread->samples)
         if (frame_runs_pool(frame_above_libc(sample->frame)) ||
-            (is_unnamed_wait(sample) && COVERED(&pools->active, sample)))
+            ((sample->state == STATE_QUEUED || sample->state == STATE_BLOCKED) &&
+             COVERED(&pools->active, sample)))
             intervals_add(&lost, sample->start_ns, sample->end_ns);
 
     double lost_ns = (double)intervals_covered(&lost, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);

@@ -69,12 +69,14 @@ static struct finding finding_over(const struct explanation *explanation, enum c
 {
     struct finding finding = {cause, IN_STEPS};
     bool is_found = cause == CAUSE_UNEXPLAINED;
+    const char *usual_site = NULL;
     int64_t most_ns = 0;
 
     for (size_t i = 0; i < count; i++) {
         const struct finding *whole = findings_at(&explanation->findings, cause, steps[i]);
         if (whole && steps[i]->causes[cause] > most_ns) {
             finding = (struct finding){cause, whole->occasion, whole->recurs};
+            usual_site = whole->occasion == IN_EVERY_STEP ? whole->site : NULL;
             most_ns = steps[i]->causes[cause];
             is_found = true;
         }
@@ -85,6 +87,8 @@ static struct finding finding_over(const struct explanation *explanation, enum c
             finding_add_step(&finding, steps[i]);
     if (finding.steps.count)
         finding_examine(&finding, &explanation->ledger);
+    /* All steps together have far more samples than one. */
+    finding.site = usual_site && count == 1 && !steps[0]->slow ? usual_site : finding.site;
     return finding;
 }
 

@@ -177,7 +177,10 @@ REMEDY_ROWS = [
         case("small.py fft_plans"), "cuFFT compiled", "torch.fft.ifft2(", ("reuse_fft_plans",)
     ),
     RemedyRow(
-        case("small_gpu.py graph_each_step"), "graph capture", "y = net(x)", ("reuse_graph",)
+        case("small_gpu.py graph_each_step"),
+        "graph capture",
+        "with torch.cuda.graph(",
+        ("reuse_graph",),
     ),
     RemedyRow(
         case("small_gpu.py memory_growth"),

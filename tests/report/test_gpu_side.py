@@ -13,7 +13,7 @@ CASES = {
     "handles": ("handle", "main", "every_step", "reuse_handles", 13),
     "fft_plans": ("plan", "small.py:168", "every_step", "reuse_fft_plans", 109),
     "graph_sizes": ("graph_rerecording", "small_gpu.py:31", "per_shape", "fix_shapes", 134),
-    "graph_each_step": ("capture", "small_gpu.py:42", "every_step", "reuse_graph", 133),
+    "graph_each_step": ("capture", "small_gpu.py:41", "every_step", "reuse_graph", 133),
     "search_threads": ("search", "small_gpu.py:61", "per_thread", "reuse_threads", 1757),
 }
 
@@ -55,6 +55,11 @@ class GpuSide(Case):
         self.assertAlmostEqual(report["steady"]["wall_ns"] / MS, 5.6, delta=0.3)
         self.assertEqual(report["remedies"][0]["id"], "reuse_graph")
         self.assertAlmostEqual(report["remedies"][0]["saving_ns"] / MS, 247, delta=247 / 5)
+
+    def test_a_typical_steps_brief_costs_have_the_lines_of_all_steps(self):
+        text = self.coldspot("report", trace("graph_stalled")).stdout
+        self.assertRegex(text, r"typical.*\n\n.*capture \[small_gpu.py:41\]")
+        self.assertRegex(text, r"\n  allocation +\[small_gpu.py:44\]")
 
     def test_what_does_not_fit_is_not_offered(self):
         self.assertNotIn("build_for_this_gpu", self.remedies("fft_plans"))
