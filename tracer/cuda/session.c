@@ -28,6 +28,7 @@ enum {
     FIRST_VERSION_WITH_THREAD_BUFFERS = 21,
     FIRST_VERSION_OF_13 = 130000,
     ATTRIBUTE_THREAD_BUFFERS = 9, /* not in every CUPTI 12 header */
+    CLOCK_READINGS = 4,
 };
 
 enum state {
@@ -243,9 +244,14 @@ static void choose_clock(void)
     session.lends_clock = true;
     if (cupti.ActivityRegisterTimestampCallback(read_timestamp) == CUPTI_SUCCESS)
         return;
-    uint64_t theirs = 0;
-    cupti.GetTimestamp(&theirs);
-    cupti.clock_offset = clock_now() - (int64_t)theirs;
+    /* A delay between the two readings adds to the offset, so the least is the truest. */
+    for (int reading = 0; reading < CLOCK_READINGS; reading++) {
+        uint64_t theirs = 0;
+        cupti.GetTimestamp(&theirs);
+        int64_t offset = clock_now() - (int64_t)theirs;
+        if (!reading || offset < cupti.clock_offset)
+            cupti.clock_offset = offset;
+    }
 }
 
 static CUptiResult start_recording(void)
