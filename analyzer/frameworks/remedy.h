@@ -42,7 +42,7 @@ struct symptom {
     const struct segment *segment; /* only for reach() */
 };
 
-/* torch.cuda.graph does, before each capture. */
+/* torch.cuda.graph empties the allocators before each capture, so every step allocates anew. */
 static inline bool empties_allocators(const struct symptom *symptom)
 {
     return symptom->captures_each_step && symptom->process->has_span[SPAN_GRAPH_RECORDING];

@@ -162,7 +162,7 @@ static void divide_into_loops(struct ledger *ledger)
 static void judge_loop(const struct ledger *ledger, struct step_loop *loop,
                        const struct intervals *seen)
 {
-    norms_sort_steps(loop);
+    norms_mark_updating_steps(loop);
 
     AUTO(norms_free) struct norms norms = norms_find(loop, false);
     AUTO(norms_free) struct norms updating = norms_find(loop, true);

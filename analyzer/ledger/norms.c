@@ -124,7 +124,7 @@ static void add_cold_traced_steps(const struct step_list *later, struct step_lis
             vec_push(traced, *step);
 }
 
-void norms_sort_steps(struct step_loop *loop)
+void norms_mark_updating_steps(struct step_loop *loop)
 {
     AUTO_FREE struct step_list all = {0};
     size_t count = 0;

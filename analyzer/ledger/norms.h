@@ -20,9 +20,9 @@ struct norms {
 };
 
 /* Sets `updates_more`, as for the steps in which a GAN also trains its generator. */
-void norms_sort_steps(struct step_loop *loop);
+void norms_mark_updating_steps(struct step_loop *loop);
 
-/* Of the steps of one sort. Their causes must be summed, with nothing yet unexplained. */
+/* Of the marked steps, or the rest. Their causes must be summed, with nothing unexplained yet. */
 struct norms norms_find(const struct step_loop *loop, bool updates_more);
 void norms_free(struct norms *norms);
 

@@ -25,7 +25,7 @@ struct step {
     int64_t usual_ns;            /* the wall time of a steady step traced at the same detail */
     int64_t usual_active_ns;     /* the same, less its stalls */
     const struct steady *steady; /* its loop's */
-    bool updates_more;           /* as many of its loop do, among which its norm is found */
+    bool updates_more;           /* than the median step; it is compared with others that do */
     bool cold;                   /* one-off causes made it slower */
     bool slow;                   /* clearly slower than a steady step */
 };
