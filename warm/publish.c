@@ -65,20 +65,22 @@ static void find_unfinished(struct round *round)
 {
     struct publisher *publisher = round->publisher;
     struct pids pids = processes_all();
-    size_t kept = 0;
+    __typeof__(publisher->unfinished) before = publisher->unfinished;
 
-    vec_for_each (old, &publisher->unfinished) {
-        const struct found_file *now = files_named(&round->present, old->file.name);
-        if (now && is_unchanged(&now->status, &old->file.status) &&
-            !process_is_running(old->writer))
-            publisher->unfinished.items[kept++] = *old;
-        else
-            free(old->file.name);
-    }
-    publisher->unfinished.count = kept;
+    publisher->unfinished = (__typeof__(before)){0};
     vec_for_each (pid, &pids.list)
         process_each_file(*pid, round->prefix, note_writer, round);
     vec_free(&pids.list);
+    /* After the search, since a writer may die during it. */
+    vec_for_each (old, &before) {
+        const struct found_file *now = files_named(&round->present, old->file.name);
+        if (now && is_unchanged(&now->status, &old->file.status) &&
+            !process_is_running(old->writer))
+            vec_push(&publisher->unfinished, *old);
+        else
+            free(old->file.name);
+    }
+    vec_free(&before);
 }
 
 static bool is_unfinished(const struct publisher *publisher, const struct found_file *file)
