@@ -1,6 +1,8 @@
 /* Native code for the sampler to watch. The tests call it through ctypes. */
 #include <dlfcn.h>
 #include <poll.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -13,6 +15,8 @@ void compute(int milliseconds);
 void sort_slowly(int milliseconds);
 int run_plugin(const char *path, const char *function, int milliseconds);
 void nap_often(int rounds);
+void start_idlers(int count);
+void exec_blas(int milliseconds);
 int count_interrupted_waits(int rounds);
 int count_stray_signals(int milliseconds);
 int count_awaited_signals(int rounds);
@@ -70,6 +74,27 @@ void nap_often(int rounds)
         spin(500);
         usleep(300);
     }
+}
+
+static void *idle(void *unused)
+{
+    while (usleep(20000) == 0)
+        continue;
+    return unused;
+}
+
+/* Each wakes too often to count as idle, so all are polled. */
+void start_idlers(int count)
+{
+    for (pthread_t thread; count > 0; count--)
+        pthread_create(&thread, NULL, idle, NULL);
+}
+
+/* OpenBLAS's function of this name yields until its pool is done. */
+void exec_blas(int milliseconds)
+{
+    for (int64_t end = cpu_microseconds() + milliseconds * INT64_C(1000); cpu_microseconds() < end;)
+        sched_yield();
 }
 
 /* These calls fail with EINTR when a handler runs, in spite of SA_RESTART. */

@@ -105,6 +105,23 @@ class SamplerTest(TracedCase):
         self.assertEqual(len(sampled & set(map(int, tids))), 1100)
 
     @needs_linux
+    @unittest.skipIf(SANITIZE, "a sanitizer's threads are too costly")
+    def test_a_large_pool_does_not_slow_the_main_threads_polls(self):
+        source = """
+            subject.start_idlers(200)
+            subject.nap_often(2500)
+            start = time.monotonic_ns()
+            subject.nap_often(1500)
+            print(os.getpid(), (time.monotonic_ns() - start))
+        """
+        pid, ns = map(int, self.run_subject(source, env={"COLDSPOT_DETAIL": "watch"}))
+        sql = """SELECT count(*) FROM samples WHERE tid = ? AND state = 'running'
+                 AND start_ns > (SELECT max(end_ns) FROM samples) - ?"""
+        other = self.rows("SELECT max(tid) FROM samples")[0][0]
+        main_polls, other_polls = (self.rows(sql, tid, ns)[0][0] for tid in (pid, other))
+        self.assertGreater(main_polls, 2 * max(other_polls, ns / (100 * MILLISECOND)))
+
+    @needs_linux
     def test_the_sampler_gives_way_on_a_core_that_the_program_wants(self):
         # A poll's cost varies with the machine's load, and the period follows with a lag.
         figures = self.run_subject("""

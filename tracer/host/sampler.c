@@ -23,7 +23,7 @@
 
 enum {
     FIRST_TRACKS = 1024,
-    /* However many threads there are, polling takes at most this part of one core. */
+    /* Polling all threads takes at most this part of one core, and so do the extra polls. */
     COLD_PERIOD_PER_COST = 5,
     STEADY_PERIOD_PER_COST = 50,
     /* On a core that the program wants, it slows to this part, or to the steady period. */
@@ -34,6 +34,12 @@ enum {
 /* The sampler's usual CPU time for a poll, and the part of it for which the program had to wait. */
 struct poll_cost {
     int64_t total_ns, taken_ns;
+    int64_t leading_ns; /* of the total, for the leading threads */
+};
+
+/* How often all threads are polled, and how many polls the leading ones get in that time. */
+struct pace {
+    int64_t period_ns, leading_polls;
 };
 
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
@@ -95,24 +101,27 @@ static void find_new_threads(bool some_ended)
     listed_ns = now;
 }
 
-/* Returns whether any thread is active. */
-static bool poll_tracks(int64_t period_ns)
+/* Polls the leading threads, or the others. */
+static void poll_tracks(bool leading, int64_t period_ns)
 {
     size_t count_before = track_count;
-    bool active = false;
     track_count = 0;
     for (size_t i = 0; i < count_before; i++) {
-        if (!track_poll(&tracks[i], period_ns)) {
+        if (track_leads(&tracks[i]) == leading && !track_poll(&tracks[i], period_ns)) {
             track_close(&tracks[i]);
             continue;
         }
-        active |= !track_is_idle(&tracks[i]);
         if (track_count++ != i)
             tracks[track_count - 1] = tracks[i];
     }
-    find_new_threads(track_count < count_before);
-    wakes_record();
-    return active;
+}
+
+static bool any_is_active(void)
+{
+    for (size_t i = 0; i < track_count; i++)
+        if (!track_is_idle(&tracks[i]))
+            return true;
+    return false;
 }
 
 static int64_t at_least(int64_t value, int64_t floor)
@@ -125,8 +134,9 @@ static int64_t at_most(int64_t value, int64_t ceiling)
     return value < ceiling ? value : ceiling;
 }
 
-static void note_cost(struct poll_cost *usual, int64_t cost_ns)
+static void note_cost(struct poll_cost *usual, int64_t leading_ns, int64_t others_ns)
 {
+    int64_t cost_ns = leading_ns + others_ns;
     bool displaced = false;
     for (size_t i = 0; i < track_count; i++)
         displaced |= tracks[i].is_displaced;
@@ -134,16 +144,48 @@ static void note_cost(struct poll_cost *usual, int64_t cost_ns)
     int64_t taken_ns = displaced && tasks_are_exact() ? cost_ns : 0;
     usual->total_ns += (cost_ns - usual->total_ns) / AVERAGED_POLLS;
     usual->taken_ns += (taken_ns - usual->taken_ns) / AVERAGED_POLLS;
+    usual->leading_ns += (leading_ns - usual->leading_ns) / AVERAGED_POLLS;
 }
 
-static int64_t choose_period(bool active, struct poll_cost cost)
+static struct pace choose_pace(struct poll_cost cost)
 {
     int64_t calm_ns = clock_now() - cold_ns;
     int64_t period_ns = at_least(COLD_PERIOD_NS, COLD_PERIOD_PER_COST * cost.total_ns);
     period_ns = at_least(period_ns, at_most(PERIOD_PER_TAKEN * cost.taken_ns, STEADY_PERIOD_NS));
-    if (steady || !active || calm_ns > COLD_LASTS_NS)
+    if (steady || !any_is_active() || calm_ns > COLD_LASTS_NS)
         period_ns = at_least(STEADY_PERIOD_NS, STEADY_PERIOD_PER_COST * cost.total_ns);
-    return at_most(period_ns, LONGEST_PERIOD_NS);
+    period_ns = at_most(period_ns, LONGEST_PERIOD_NS);
+
+    /* A large pool must not blur the threads that run the steps. */
+    int64_t leading_ns = at_least(STEADY_PERIOD_NS, STEADY_PERIOD_PER_COST * cost.leading_ns);
+    return (struct pace){period_ns, at_least(period_ns / leading_ns, 1)};
+}
+
+/* Returns the CPU time that it spent on other threads than the leading ones. */
+static int64_t poll_threads(struct pace pace, bool others_too)
+{
+    size_t count_before = track_count;
+    int64_t others_ns = 0;
+    poll_tracks(true, pace.period_ns / pace.leading_polls);
+    if (others_too) {
+        int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+        poll_tracks(false, pace.period_ns);
+        others_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    }
+    find_new_threads(track_count < count_before);
+    wakes_record();
+    return others_ns;
+}
+
+/* Waits out one period, in which the leading threads get their extra polls. */
+static void await_next_poll(struct pace pace, unsigned rings)
+{
+    for (int64_t poll = 1;; poll++) {
+        if (bell_wait(&wake, rings, clock_now() + pace.period_ns / pace.leading_polls) ||
+            poll == pace.leading_polls)
+            return;
+        poll_threads(pace, false);
+    }
 }
 
 static void serve_flushes(unsigned asked)
@@ -181,20 +223,21 @@ static void *sample(void *unused)
     sampler_tid = thread_id();
     if (!prepare_thread())
         retired = true;
-    int64_t period_ns = COLD_PERIOD_NS;
+    struct pace pace = {COLD_PERIOD_NS, 1};
     struct poll_cost usual_cost = {0};
     int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
     while (!retired) {
         unsigned rings = bell_count(&wake), asked = flushes_asked;
-        bool active = poll_tracks(period_ns);
+        int64_t others_ns = poll_threads(pace, true);
         serve_flushes(asked);
         if (pausing || !spool_is_recording())
             break;
         int64_t previous_cpu_ns = cpu_ns;
         cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-        note_cost(&usual_cost, cpu_ns - previous_cpu_ns);
-        period_ns = choose_period(active, usual_cost);
-        bell_wait(&wake, rings, clock_now() + period_ns);
+        note_cost(&usual_cost, (cpu_ns - previous_cpu_ns - others_ns) / pace.leading_polls,
+                  others_ns);
+        pace = choose_pace(usual_cost);
+        await_next_poll(pace, rings);
     }
     if (!pausing) {
         retired = true;

@@ -67,7 +67,7 @@ static void record_name(const struct track *track)
 {
     char name[64];
     memcpy(name, track->name, sizeof track->name);
-    if (track->tid == getpid())
+    if (track->is_main)
         task_complete_title(name, sizeof name);
     if (named_threads[track->tid % COUNT_OF(named_threads)] != track->tid || !is_leaders_name(name))
         record_thread_name(track->tid, name);
@@ -97,6 +97,7 @@ void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new)
 {
     *track = (struct track){
         .tid = tid,
+        .is_main = tid == getpid(),
         .active_ns = start_ns,
         .flushed_ns = start_ns,
         .usage = {SPOOL_HEAD(SPOOL_USAGE, spool_usage), tid},
@@ -110,6 +111,11 @@ void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new)
         read_cpu_clock(tid, &track->cpu_ns);
     }
     record_usage(track);
+}
+
+bool track_leads(const struct track *track)
+{
+    return track->is_main || track->lines.thread_state;
 }
 
 bool track_is_idle(const struct track *track)
@@ -243,11 +249,11 @@ static bool observe(struct track *track, int64_t period_ns)
 static bool poll_idle(struct track *track, int64_t period_ns)
 {
     int64_t now = clock_now(), cpu_ns;
-    if (now - track->tiling.end_ns < IDLE_POLL_NS && track->tid != getpid())
+    if (now - track->tiling.end_ns < IDLE_POLL_NS && !track->is_main)
         return true;
     if (!read_cpu_clock(track->tid, &cpu_ns))
         return false;
-    if (cpu_ns != track->cpu_ns || (!tasks_are_exact() && track->tid == getpid()))
+    if (cpu_ns != track->cpu_ns || (!tasks_are_exact() && track->is_main))
         return observe(track, period_ns);
     tiling_extend(&track->tiling, now, track->state, track->blocked_frame);
     stop_capturing(track);

@@ -10,6 +10,7 @@
 
 struct track {
     int32_t tid;
+    bool is_main;
     bool is_ours;      /* one of the tracer's threads, which are not sampled */
     bool is_displaced; /* at the last poll it wanted the CPU that the sampler had */
     char name[16];
@@ -40,6 +41,9 @@ void track_close(struct track *track);
 
 /* From any thread: records its name, which the one that it inherited will not replace. */
 void track_name_this_thread(const char *name);
+
+/* Whether it is the main thread or runs Python, as the threads of steps mostly do. */
+bool track_leads(const struct track *track);
 
 /* Whether the thread has been blocked for long enough to need less attention. */
 bool track_is_idle(const struct track *track);
