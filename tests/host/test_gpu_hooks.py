@@ -4,30 +4,37 @@ from traced import TracedCase
 
 TREES = """
     from types import SimpleNamespace
+    from torch._inductor.compile_fx import CompiledFxGraph
     class CUDAGraphTreeManager:
         ids_to_funcs = dict.fromkeys((0, 1), SimpleNamespace(model=len, static_input_idxs=[0]))
         def run_eager(self, inputs, function_id): inputs.clear()
         def record_function(self, inputs, function_id): inputs.clear()
 """
-METRICS = """
-    class RuntimeMetricsContext:
-        def __init__(self, on_exit): self._on_exit = on_exit
-        def finish(self): self._on_exit()
+COMPILED = """
+    import time
+    class CompiledFxGraph:
+        def __call__(self, function):
+            time.sleep(0.01)
+            function()
+            time.sleep(0.01)
 """
 
 
 class GpuHooks(TracedCase):
-    def test_a_graph_for_a_new_size_is_a_repeat_with_its_shapes(self):
+    def trace_trees(self, source):
         self.write("site-packages/torch/__init__.py", "")  # or an installed PyTorch wins
+        self.write("site-packages/torch/_inductor/compile_fx.py", COMPILED)
         self.write("site-packages/torch/_inductor/cudagraph_trees.py", TREES)
-        source = """
+        self.trace(source, env={"PYTHONPATH": self.folder / "site-packages"})
+
+    def test_a_graph_for_a_new_size_is_a_repeat_with_its_shapes(self):
+        self.trace_trees("""
             from types import SimpleNamespace as Tensor
             from torch._inductor.cudagraph_trees import CUDAGraphTreeManager as Trees
             for number, size in enumerate((16, 12)):
                 for method in (Trees.run_eager, Trees.record_function):
                     method(Trees, [Tensor(shape=[9]), Tensor(shape=[size, 4])], number)
-        """
-        self.trace(source, env={"PYTHONPATH": self.folder / "site-packages"})
+        """)
         self.assertEqual(
             [(span.name, span.detail, span.value) for span in self.spans("graph_recording")],
             [
@@ -38,25 +45,19 @@ class GpuHooks(TracedCase):
             ],
         )
 
-    def test_only_the_logging_that_follows_a_stage_belongs_to_it(self):
-        self.write("site-packages/torch/__init__.py", "")
-        self.write("site-packages/torch/_inductor/cudagraph_trees.py", TREES)
-        self.write("site-packages/torch/_dynamo/metrics_context.py", METRICS)
-        source = """
-            import time
+    def test_only_a_call_that_records_is_part_of_the_recording(self):
+        self.trace_trees("""
             from types import SimpleNamespace as Tensor
-            from torch._dynamo.metrics_context import RuntimeMetricsContext
+            from torch._inductor.compile_fx import CompiledFxGraph
             from torch._inductor.cudagraph_trees import CUDAGraphTreeManager as Trees
-            metrics = RuntimeMetricsContext(on_exit=lambda: time.sleep(0.02))
-            metrics.finish()
-            Trees.record_function(Trees, [None, Tensor(shape=[8])], 0)
-            metrics.finish()
-            metrics.finish()
-        """
-        self.trace(source, env={"PYTHONPATH": self.folder / "site-packages"})
-        stage, logging = self.spans("graph_recording")
-        self.assertEqual((stage.name, logging.name, logging.detail), ("record", "logging", "8"))
-        self.assertGreater(logging.end - logging.start, 20_000_000)
+            compiled = CompiledFxGraph()
+            compiled(list)
+            compiled(lambda: Trees.record_function(Trees, [None, Tensor(shape=[8])], 0))
+            compiled(list)
+        """)
+        call, stage = self.spans("graph_recording")
+        self.assertEqual((stage.name, call.name, call.detail), ("record", "call", "8"))
+        self.assertGreater(min(stage.start - call.start, call.end - stage.end), 10_000_000)
 
     def test_running_out_of_memory_leaves_the_type_and_never_the_text(self):
         self.trace("raise RuntimeError('RESOURCE_EXHAUSTED: hunter2')", status=1)

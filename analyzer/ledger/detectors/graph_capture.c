@@ -1,16 +1,16 @@
 /* Capturing CUDA graphs. */
 #include "ledger/detectors/detector.h"
 
-/* A warm-up is the function's first real run: what it loads or compiles keeps its own cause. */
+/* A warm-up or a whole call also runs the function: what that loads or compiles keeps its cause. */
 static void claim_recording(const struct ledger *ledger, const struct span *span,
                             struct claims *claims)
 {
     enum reason reason = span->value ? REASON_GRAPH_AGAIN : REASON_GRAPH_RECORDING;
+    bool runs_function = TEXT_ANY(text_is, span->name, "warm-up", "call");
 
-    claims_add_outside(
-        claims,
-        CLAIM(span, reason, text_is(span->name, "warm-up") ? PRIORITY_LIBRARY : PRIORITY_RECORDED),
-        &ledger->process->kernels_busy);
+    claims_add_outside(claims,
+                       CLAIM(span, reason, runs_function ? PRIORITY_LIBRARY : PRIORITY_RECORDED),
+                       &ledger->process->kernels_busy);
 }
 
 void detect_graph_capture(const struct ledger *ledger, const struct thread *thread,

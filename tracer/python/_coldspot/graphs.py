@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import functools
+import sys
+import threading
 from typing import Any
 
-from . import framework, record
+from . import framework, native, record
 from .framework import Activity
 
 KIND = "graph_recording"
 SHAPES_SHOWN = 2
 
-unlogged: list[Activity] = []  # the latest stage, until torch.compile has logged it
+
+class Latest(threading.local):
+    stage: Activity | None = None
+
+
+latest = Latest()
 
 
 def begin_tree_stage(stage: str, manager: Any, inputs: list[Any], function_id: Any) -> Activity:
@@ -20,8 +27,15 @@ def begin_tree_stage(stage: str, manager: Any, inputs: list[Any], function_id: A
     varying = [each for at, each in enumerate(inputs) if at not in fixed and hasattr(each, "shape")]
     activity = Activity(KIND, stage, framework.describe_tensors(varying[:SHAPES_SHOWN]))
     activity.value = framework.compiled_before((stage, id(function.model)))
-    unlogged[:] = [activity]
+    latest.stage = activity
     return activity
+
+
+def end_call(start: int, _result: object) -> None:
+    """A stage's call also checks inputs and logs, which can take as long again."""
+    stage = latest.stage
+    if stage and stage.start >= start:
+        record.span(KIND, start, "call", stage.detail, value=stage.value)
 
 
 def watch_trees(module: Any) -> None:
@@ -29,27 +43,8 @@ def watch_trees(module: Any) -> None:
     for method, stage in (("run_eager", "warm-up"), ("record_function", "record")):
         begin = functools.partial(begin_tree_stage, stage)
         framework.patch(module.CUDAGraphTreeManager, method, begin, Activity.end)
-
-
-def begin_logging(*_: object) -> Activity | None:
-    if not unlogged:
-        return None
-    stage = unlogged.pop()
-    activity = Activity(KIND, "logging", stage.detail)
-    activity.value = stage.value
-    return activity
-
-
-def follow_logger(context: Any, _result: object) -> None:
-    context._on_exit = record.wrap(context._on_exit, begin_logging, Activity.end)
-
-
-def watch_logging(module: Any) -> None:
-    """From 2.7, a stage is logged as the compiled function returns. That can take as long again."""
-    if hasattr(module, "RuntimeMetricsContext"):
-        framework.patch(
-            module.RuntimeMetricsContext, "__init__", lambda self, *_, **__: self, follow_logger
-        )
+    compiled = sys.modules["torch._inductor.compile_fx"].CompiledFxGraph
+    framework.patch(compiled, "__call__", lambda *_, **__: native.now(), end_call)
 
 
 def begin_block(*_: object) -> Activity | None:
