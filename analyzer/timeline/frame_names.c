@@ -48,6 +48,14 @@ static bool is_linked_in(const char *name)
                    "*cudart*", "std::*", "thrust::*", "cub::*");
 }
 
+bool frame_runs_pool(const struct frame *frame)
+{
+    /* OpenBLAS's inner_thread spins between the kernels that it calls. */
+    return frame && (TEXT_ANY(text_starts_with, frame->library, "libgomp", "libomp", "libiomp") ||
+                     TEXT_ANY(text_starts_with, frame->symbol, "blas_thread_server", "exec_blas") ||
+                     (text_is(frame->symbol, "inner_thread") && strstr(frame->library, "blas")));
+}
+
 void frame_describe(struct timeline *timeline, struct frame *frame)
 {
     char name[160] = "";
@@ -57,6 +65,7 @@ void frame_describe(struct timeline *timeline, struct frame *frame)
     frame->name = timeline_keep_text(timeline, name);
     frame->in_cuda = (frame->caller && frame->caller->in_cuda) ||
                      (text_starts_with(name, "cu") && is_linked_in(name));
+    frame->in_pool = (frame->caller && frame->caller->in_pool) || frame_runs_pool(frame);
     frame->is_users = *name && !frame->in_cuda && !strstr(frame->library, ".so") &&
                       *frame->library != '[' && !frame_is_interpreters(frame) &&
                       !is_linked_in(name);

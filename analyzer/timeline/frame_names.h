@@ -18,4 +18,7 @@ const struct frame *frame_of_program(const struct frame *frame);
  * function that the thread was in both before and after. */
 void thread_find_own_frames(struct thread *thread);
 
+/* Whether the frame's own code runs an OpenMP or BLAS pool, and not the work given to one. */
+bool frame_runs_pool(const struct frame *frame);
+
 #endif

@@ -46,6 +46,7 @@ struct frame {
     const char *name; /* the symbol without types and arguments; "" if it is not readable */
     bool is_users;    /* a compiled program's own function */
     bool in_cuda;     /* it or a caller is CUDA's, or a CUDA library's */
+    bool in_pool;     /* it or a caller runs an OpenMP or BLAS pool */
 };
 
 struct sample {

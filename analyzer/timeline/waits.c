@@ -25,6 +25,38 @@ static bool spins_through(const struct thread *thread, struct interval gap)
     return false;
 }
 
+static bool is_mostly_in_pool(const struct thread *thread, struct interval window)
+{
+    int64_t lead_ns = 0;
+
+    vec_for_overlapping (sample, &thread->samples, &window)
+        if (sample->frame && sample->frame->caller) /* MKL's kernels cannot be unwound */
+            lead_ns += OVERLAP(sample, &window) * (sample->frame->in_pool ? 1 : -1);
+    return lead_ns > 0;
+}
+
+/* MKL and OpenBLAS yield to their own pools, and so wait for nobody outside. */
+static void drop_pool_yields(struct thread *thread)
+{
+    AUTO_FREE struct intervals spins = {0}, in_pool = {0};
+    size_t kept = 0;
+
+    /* A spin that seldom gets the CPU has few stacks, so its pieces are judged as one. */
+    vec_for_each (wait, &thread->waits)
+        if (wait->kind == CHANNEL_SPIN)
+            intervals_add(&spins, wait->start_ns, wait->end_ns + LONGEST_MISSED_SPIN);
+    intervals_merge(&spins);
+    vec_for_each (spin, &spins) {
+        spin->end_ns -= LONGEST_MISSED_SPIN;
+        if (is_mostly_in_pool(thread, *spin))
+            vec_push(&in_pool, *spin);
+    }
+    vec_for_each (wait, &thread->waits)
+        if (wait->kind != CHANNEL_SPIN || !COVERED(&in_pool, wait))
+            thread->waits.items[kept++] = *wait;
+    thread->waits.count = kept;
+}
+
 /* The driver also yields, while it waits for the GPU. */
 static void mark_spins(struct thread *thread)
 {
@@ -68,6 +100,8 @@ void thread_link_waits(struct thread *thread)
 {
     vec_order(&thread->waits, channel_use_compare);
     vec_order(&thread->wakes, channel_use_compare);
+    if (thread->python.count || thread->tid == thread->process->pid)
+        drop_pool_yields(thread);
     mark_spins(thread);
     thread->runs_model = thread->calls.count;
     vec_for_each (sample, &thread->samples)

@@ -5,8 +5,8 @@ import textwrap
 
 from harness import ROOT
 from host.scoped import FRAMEWORKS, ScopedCase, needs_monitoring
-from host.traced import into_python
-from tracer.scripted import FAKE_CUDA
+from host.traced import SUBJECTS, into_python
+from tracer.scripted import FAKE_CUDA, skip_under_tsan
 
 PROGRAMS = ROOT / "examples" / "programs"
 DELAYS = """
@@ -124,6 +124,38 @@ class Chains(WaitsCase):
         """)
         self.assert_placed()
         self.assertTrue(self.stall()["inferred"])
+
+    def test_a_spin_leads_to_the_process_that_ends_it(self):
+        self.explain("""
+            done = fork.RawValue("b")
+            fork.Process(target=lambda: (on_path(), setattr(done, "value", 1))).start()
+            while not done.value: os.sched_yield()
+        """)
+        self.assert_placed()
+
+    def stalled_seconds(self):
+        return self.explained["startup"]["causes"].get("host_stall", 0) / 1e9
+
+    def test_bursts_of_yields_amid_computing_are_no_spin(self):
+        self.explain("""
+            fork.Process(target=off_path, daemon=True).start()
+            for _ in range(100):
+                compute(None, 0.004)
+                start = time.perf_counter()
+                for _ in range(200): os.sched_yield()
+                log("yields", start)
+        """)
+        # On a busy machine, yields really take long.
+        self.assertLess(self.stalled_seconds(), 0.1 + 2 * self.planted("yields"))
+
+    @skip_under_tsan
+    def test_yielding_to_a_blas_pool_waits_for_no_other_process(self):
+        self.explain(f"""
+            import ctypes
+            fork.Process(target=off_path, daemon=True).start()
+            ctypes.CDLL({str(SUBJECTS / "libhost_subject.so")!r}).exec_blas(400)
+        """)
+        self.assertLess(self.stalled_seconds(), 0.1)
 
     def test_a_sleep_is_not_charged_with_what_others_do_meanwhile(self):
         self.write("slow_module.py", "import time; time.sleep(0.3)")

@@ -10,8 +10,6 @@
 #include "core/system.h"
 #include "host/wakes.h"
 
-/* A thread that computes for less than this between its calls of sched_yield is spinning. */
-#define SPIN_ROUND_NS (50 * MICROSECOND)
 /* On a crowded CPU each yield is a switch of threads, and the next round finds cold caches. */
 #define CROWDED_ROUND_NS (500 * MICROSECOND)
 #define LONGEST_CHECK_NS (1 * MILLISECOND)
@@ -126,15 +124,15 @@ static void examine(struct awaited *found, int32_t tid, const struct task_activi
 
 static bool is_spinning(struct awaited *awaited, const struct awaited_poll *poll)
 {
-    uint32_t before = awaited->yields;
-    awaited->yields = wakes_count_yields(poll->tid);
+    int64_t before_ns = awaited->spun_ns;
+    awaited->spun_ns = wakes_spun_ns(poll->tid);
     if (poll->activity->state != STATE_RUNNING)
         return false;
-    uint32_t rounds = awaited->yields - before;
+    int64_t spun_ns = awaited->spun_ns - before_ns;
     /* Without a CPU it cannot yield either. */
     if (poll->ran_ns < CROWDED_ROUND_NS)
-        return rounds || (awaited->count && awaited->channels->kind == CHANNEL_SPIN);
-    return rounds * SPIN_ROUND_NS >= poll->ran_ns;
+        return spun_ns || (awaited->count && awaited->channels->kind == CHANNEL_SPIN);
+    return 2 * spun_ns >= poll->ran_ns;
 }
 
 /* Returns how long the last sleep took, if the thread only woke to look at something. */

@@ -14,7 +14,7 @@ struct awaited {
     size_t count;
     int64_t since_ns;
     bool is_examined; /* the present blocking call has been looked into */
-    uint32_t yields;
+    int64_t spun_ns;
     int64_t slept_ns;   /* when its last sleep began; 0 once it has done something else */
     int64_t checked_ns; /* how long it has run since that sleep */
 };

@@ -16,10 +16,12 @@
 
 /* A write this soon after one to the same descriptor is not noted. */
 #define REPEAT_NS (100 * MICROSECOND)
+/* Of the time between two yields, any more than this is computing or waiting for a CPU. */
+#define SPIN_ROUND_NS (25 * MICROSECOND)
 
 enum {
     RING_SIZE = 1024,
-    YIELD_COUNTERS = 1024,
+    SPIN_COUNTERS = 1024,
     MOST_PER_POLL = 16,
 };
 
@@ -30,7 +32,9 @@ static struct wake {
 } ring[RING_SIZE];
 static _Atomic uint64_t noted;
 static uint64_t recorded;
-static _Atomic uint32_t yields[YIELD_COUNTERS];
+static struct spin {
+    _Atomic int64_t yielded_ns, spun_ns;
+} spins[SPIN_COUNTERS];
 static atomic_bool watching;
 
 #define WRAPPED(X) \
@@ -147,14 +151,17 @@ EXPORT int sem_post(sem_t *semaphore)
 EXPORT int sched_yield(void)
 {
     bind_next();
-    if (watching)
-        yields[calling_thread() % YIELD_COUNTERS]++;
+    if (watching) {
+        struct spin *spin = &spins[calling_thread() % SPIN_COUNTERS];
+        int64_t now = clock_now(), round_ns = now - atomic_exchange(&spin->yielded_ns, now);
+        spin->spun_ns += round_ns < SPIN_ROUND_NS ? round_ns : SPIN_ROUND_NS;
+    }
     return next_sched_yield();
 }
 
-uint32_t wakes_count_yields(int32_t tid)
+int64_t wakes_spun_ns(int32_t tid)
 {
-    return yields[tid % YIELD_COUNTERS];
+    return spins[tid % SPIN_COUNTERS].spun_ns;
 }
 
 void wakes_watch(bool is_on)

@@ -15,8 +15,8 @@ void wakes_watch(bool is_on);
 /* Records the wakes since the last call: the latest of each thread and channel. The sampler's. */
 void wakes_record(void);
 
-/* A count that rises each time the thread calls sched_yield. */
-uint32_t wakes_count_yields(int32_t tid);
+/* A running total of the time that the thread spends in quick rounds of sched_yield. */
+int64_t wakes_spun_ns(int32_t tid);
 
 /* In a forked child. */
 void wakes_reset(void);
