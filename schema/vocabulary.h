@@ -42,6 +42,7 @@
  *                choice, or its place is "read-only". value: Python's -O level.
  * unpickle       name: torch.load or pickle.load. outcome: torch.load "read" or "mapped" the file.
  * overwritten    Making parameters that load_state_dict later replaced. name: the model's class.
+ * fork           Python's os.fork, in the parent.
  * gc             A garbage collection. value: the generation.
  * compile        name: torch.compile, triton, xla or cupy; or inductor, for the stages of a
  *                torch.compile that its cache can skip. detail: what was compiled.
@@ -55,13 +56,16 @@
  * candidate      One candidate in a search. name: its configuration. value: its measured time, ns.
  * data_wait      Waiting for a data loader. value: its number of workers, or -1 if unknown.
  *                name: "next", or "start" with workers that are "new", "restarted" or "kept".
+ * page_faults    The time between two of the first batches of restarted workers. value: the
+ *                process's minor page faults in it.
  * python_line    Where a Python thread was. name: the innermost function. site: the user's line,
  *                if the stack has one. value: the innermost frame.
  * migration      Managed memory moving, or the GPU waiting for it; filed under the main thread.
  *                name: a MIGRATION_NAME_ above. outcome: "asked" for a prefetch, "evicted", or none
  *                if an access caused it. value: bytes.
- * graph_recording  PyTorch making a CUDA graph. name: "warm-up" or "record" under torch.compile,
- *                else "capture". detail: input shapes. value: 1 if it did so before for this code.
+ * graph_recording  PyTorch making a CUDA graph. name: under torch.compile, "warm-up", "record" and
+ *                the "call" around them, else "capture". detail: input shapes. value: 1 if it did
+ *                so before for this code.
  * operator       A framework operator, from an imported trace. detail: its shapes.
  * wait           What a sampled thread waited for. name: a kind of channel, below. value: its id.
  *                A wait on several channels has a span for each.
@@ -94,7 +98,9 @@
     X(SPAN_GRAPH_RECORDING, "graph_recording") \
     X(SPAN_BYTECODE, "bytecode")               \
     X(SPAN_UNPICKLE, "unpickle")               \
-    X(SPAN_OVERWRITTEN, "overwritten")
+    X(SPAN_OVERWRITTEN, "overwritten")         \
+    X(SPAN_PAGE_FAULTS, "page_faults")         \
+    X(SPAN_FORK, "fork")
 
 /* Where a Python thread can be: in the user's own code, or within a framework's mark. */
 #define PLACE_KINDS(X)                                                                         \

@@ -18,7 +18,8 @@ struct prescription {
     int64_t gain_ns, spared_ns, reached_ns, by_cause[CAUSE_COUNT];
     struct intervals reached;
     const struct segment *costliest;
-    int64_t rank_ns; /* what orders it: usually its saving */
+    bool is_in_every_step; /* it reaches a cost that all steps pay */
+    int64_t rank_ns;       /* what orders it: usually its saving */
 };
 
 /* The rules that one rule includes in this run. */
@@ -44,7 +45,9 @@ static void reach_finding(const struct ledger *ledger, struct symptom symptom,
 {
     const struct remedy_rule *rule = prescription->remedy.rule;
 
-    if (!(rule->occasions & finding->occasion))
+    /* What ends a cost in every step also ends it in those where it spikes. */
+    if (!((rule->occasions | (prescription->is_in_every_step ? IN_LATE_SPIKE : 0)) &
+          finding->occasion))
         return;
 
     AUTO_FREE struct inclusion included = inclusion_of(rule, &symptom);
@@ -176,10 +179,26 @@ static void find_first_problem(const struct ledger *ledger, struct prescription 
     }
 }
 
+static bool reaches_every_step(const struct findings *findings, const struct ledger *ledger,
+                               struct symptom symptom, const struct remedy_rule *rule)
+{
+    bool reaches = false;
+
+    vec_for_each (finding, &findings->in_steps) {
+        struct prescription own = {{rule}};
+        if (finding->occasion == IN_EVERY_STEP && !(rule->occasions & IN_LATE_SPIKE))
+            reach_finding(ledger, symptom, finding, &own);
+        reaches |= own.gain_ns * 2 > finding->ns;
+        vec_free(&own.reached);
+    }
+    return reaches;
+}
+
 static struct prescription prescribe(const struct findings *findings, const struct ledger *ledger,
                                      struct symptom symptom, const struct remedy_rule *rule)
 {
-    struct prescription prescription = {{rule}};
+    struct prescription prescription = {
+        {rule}, .is_in_every_step = reaches_every_step(findings, ledger, symptom, rule)};
     struct remedy *remedy = &prescription.remedy;
 
     vec_for_each (finding, &findings->in_launch)
@@ -196,6 +215,8 @@ static struct prescription prescribe(const struct findings *findings, const stru
     if (once_ns < prescription.reached_ns)
         prescription.gain_ns = (int64_t)((double)prescription.gain_ns * (double)once_ns /
                                          (double)prescription.reached_ns);
+    if (rule->limit_ns && prescription.gain_ns)
+        prescription.gain_ns = min64(prescription.gain_ns, rule->limit_ns(&symptom));
     remedy->cause = cause_largest(prescription.by_cause);
     remedy->saving_ns = saving_of(&prescription);
     remedy->moved_ns = prescription.gain_ns - remedy->saving_ns;
@@ -203,15 +224,15 @@ static struct prescription prescribe(const struct findings *findings, const stru
 }
 
 static void attach(struct finding_list *list, const struct ledger *ledger, struct symptom symptom,
-                   const struct remedy *remedy)
+                   const struct remedy *remedy, bool is_in_every_step)
 {
     vec_for_each (finding, list) {
-        struct prescription own = {*remedy};
+        struct prescription own = {*remedy, .is_in_every_step = is_in_every_step};
         if (!finding->remedy)
             reach_finding(ledger, symptom, finding, &own);
         if (own.gain_ns * 10 >= finding->ns) {
             finding->remedy = remedy;
-            finding->saving_ns = saving_of(&own);
+            finding->saving_ns = min64(saving_of(&own), remedy->saving_ns);
         }
         vec_free(&own.reached);
     }
@@ -249,6 +270,17 @@ static bool overtakes_kernels(const struct process *process, const struct gpu_op
     return false;
 }
 
+static int64_t shortest_full_collection_ns(const struct process *process, struct interval window)
+{
+    int64_t ns = TIMELINE_LIMIT;
+
+    vec_for_each (thread, &process->threads)
+        vec_for_starting (span, &thread->spans, &window)
+            if (span->kind == SPAN_GC && span->value == OLDEST_GENERATION)
+                ns = min64(ns, DURATION(span));
+    return ns;
+}
+
 static struct symptom describe_run(const struct findings *findings, const struct ledger *ledger)
 {
     struct symptom symptom = {
@@ -271,6 +303,7 @@ static struct symptom describe_run(const struct findings *findings, const struct
         symptom.first_use_beside_kernels |= overtakes_kernels(ledger->process, launch->op);
     describe_reading(&symptom, findings->startup_tree, ledger);
     symptom.last_step_ns = ledger->steps.count ? vec_last(&ledger->steps)->start_ns : 0;
+    symptom.lasting_heap_ns = shortest_full_collection_ns(ledger->process, later_steps(&symptom));
     return symptom;
 }
 
@@ -405,7 +438,8 @@ void remedies_prescribe(struct findings *findings, const struct ledger *ledger)
         vec_push(&findings->remedies, each->remedy);
     }
     vec_for_each (remedy, &findings->remedies) {
-        attach(&findings->in_steps, ledger, symptom, remedy);
-        attach(&findings->in_startup, ledger, symptom, remedy);
+        bool is_in_every_step = kept.items[remedy - findings->remedies.items].is_in_every_step;
+        attach(&findings->in_steps, ledger, symptom, remedy, is_in_every_step);
+        attach(&findings->in_startup, ledger, symptom, remedy, false);
     }
 }

@@ -17,7 +17,9 @@
     X(triton) \
     X(jax) \
     X(cupy) \
+    X(numba) \
     X(torch) \
+    X(data_loader) \
     X(recompiles) \
     X(weights) \
     X(extensions) \
@@ -137,6 +139,12 @@ const char *bundle_state(const struct process *process, const char *part);
 /* From recompiles.c: why the segment's compile was made again, or NULL. */
 const struct span *recompile_note(const struct process *process, const struct segment *segment);
 bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic avoids it */
+
+/* From torch.c: whether a thread with this innermost frame waits for a backward pass. */
+bool python_awaits_autograd(const struct python_frame *frame);
+
+/* From data_loader.c: whether `child` was seen to load batches for the process. */
+bool process_is_loader_worker(const struct process *child, const struct process *process);
 
 /* From network.c: what a wait with this Python stack is for, or REASON_NONE. It may be NULL. */
 enum reason network_reason(const struct python_frame *frame);

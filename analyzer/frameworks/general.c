@@ -1,6 +1,8 @@
 /* Remedies for any program. */
 #include "frameworks/framework.h"
 
+#define LONGEST_YOUNG_COLLECTION (5 * MILLISECONDS)
+
 static double shape_costs(const struct symptom *symptom)
 {
     return (symptom->per_shape & CAUSE_BIT(symptom->segment->cause)) != 0;
@@ -81,6 +83,23 @@ static bool is_unfrozen(const struct symptom *symptom)
     return !process_property(symptom->process, PROPERTY_SETTING, "gc.freeze");
 }
 
+/* Objects that the steps make are still collected, and quick collections hold only those. */
+static double collecting_old_objects(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    const struct span *collection =
+        segment->reason == REASON_GC && segment->thread
+            ? thread_span_at(segment->thread, SPAN_GC, segment->start_ns)
+            : NULL;
+
+    if (!collection)
+        return segment->reason == REASON_GC;
+    if (collection->value != OLDEST_GENERATION)
+        return DURATION(collection) >= LONGEST_YOUNG_COLLECTION;
+    return (double)min64(symptom->lasting_heap_ns, DURATION(collection)) /
+           (double)DURATION(collection);
+}
+
 static char *on_caching_allocator(const struct symptom *symptom)
 {
     return variable_is_on(symptom->process, "PYTORCH_NO_CUDA_MEMORY_CACHING")
@@ -99,7 +118,7 @@ static const struct remedy_rule remedies[] = {
      .fits = allocates_by_itself, .reason = REASON_MEMORY, .word = on_caching_allocator},
     {"freeze_gc", IN_STEPS | IN_PHASES,
      "Call gc.freeze() once set-up is done, so that collections skip its objects",
-     .fits = is_unfrozen, .reason = REASON_GC},
+     "at most, if steps keep many objects", collecting_old_objects, is_unfrozen},
     {"compile_once", IN_EVERY_STEP, "Compile once, outside the loop, and keep the result", NULL,
      repeated_compiles},
     {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,

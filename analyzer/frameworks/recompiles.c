@@ -34,14 +34,15 @@ static bool is_sequel(const struct span *compile)
     return text_is(compile->detail, "backward") || strstr(compile->detail, " (C)");
 }
 
-static const struct span *note_before(const struct process *process, const struct span *sequel)
+static const struct span *note_before(const struct process *process, const char *compiler,
+                                      int64_t time_ns)
 {
     const struct span *latest = NULL, *note = NULL;
 
     vec_for_each (thread, &process->threads) {
-        for (size_t i = vec_first_from(&thread->spans, sequel->start_ns); i-- > 0;) {
+        for (size_t i = vec_first_from(&thread->spans, time_ns); i-- > 0;) {
             const struct span *span = &thread->spans.items[i];
-            if (span->kind != SPAN_COMPILE || !text_is(span->name, sequel->name) || is_sequel(span))
+            if (span->kind != SPAN_COMPILE || !text_is(span->name, compiler) || is_sequel(span))
                 continue;
             if (!latest || span->start_ns > latest->start_ns) {
                 latest = span;
@@ -57,12 +58,15 @@ const struct span *recompile_note(const struct process *process, const struct se
 {
     const struct span *compile = NULL;
 
+    /* Inductor tunes a compile's kernels when they first run. */
+    if (segment->cause == CAUSE_AUTOTUNING && segment->owner == &inductor_framework)
+        return note_before(process, "torch.compile", segment->start_ns);
     if (segment->reason == REASON_COMPILE && segment->thread && only_compiles(segment))
         compile = span_around(segment, SPAN_COMPILE, segment->name);
     if (!compile)
         return NULL;
     return is_sequel(compile)
-               ? note_before(process, compile)
+               ? note_before(process, compile->name, compile->start_ns)
                : note_in(segment->thread, deciding_compile(segment->thread, compile));
 }
 
@@ -158,6 +162,16 @@ static double new_specializations(const struct symptom *symptom)
     return change_of(symptom, RECOMPILE_SPECIALIZATION) != NULL;
 }
 
+static double new_static_arguments(const struct symptom *symptom)
+{
+    return text_is(symptom->segment->name, "xla") && change_of(symptom, RECOMPILE_OTHER);
+}
+
+static double new_sources(const struct symptom *symptom)
+{
+    return text_is(symptom->segment->name, "cupy") && change_of(symptom, RECOMPILE_OTHER);
+}
+
 static char *say_do_not_specialize(const struct symptom *symptom)
 {
     const char *text = change_of(symptom, RECOMPILE_SPECIALIZATION);
@@ -179,6 +193,12 @@ static const struct remedy_rule remedies[] = {
      "the kernel may run slower", new_specializations, .word = say_do_not_specialize},
     {"steady_constexpr", IN_LATE_SPIKE | IN_EVERY_STEP,
      "Keep the constexpr at one value, or make it an ordinary argument", NULL, new_constants},
+    {"steady_static_arguments", IN_LATE_SPIKE | IN_EVERY_STEP,
+     "Call jax.jit once, and keep its static arguments and pytrees the same from step to step",
+     "a number that changes can be an ordinary argument", new_static_arguments},
+    {"steady_kernel_source", IN_LATE_SPIKE | IN_EVERY_STEP,
+     "Pass the values that change to the kernel as arguments, and keep them out of its source",
+     "unless its types changed", new_sources},
 };
 
 const struct framework recompiles_framework = {.remedies = LIST(remedies)};

@@ -10,6 +10,8 @@
 
 #define FROM_THE_SECOND_RUN "from the second run on"
 
+#define OLDEST_GENERATION 2 /* of Python's collector */
+
 #define CAUSE_BIT(cause) (1U << (cause))
 #define COMPILING \
     (CAUSE_BIT(CAUSE_JIT) | CAUSE_BIT(CAUSE_AUTOTUNING) | CAUSE_BIT(CAUSE_LIBRARY_SETUP))
@@ -38,9 +40,17 @@ struct symptom {
     bool memory_grows, captures_each_step;
     bool first_use_beside_kernels; /* a lazy load would have waited for them */
     int64_t first_result_ns;       /* when it came */
-    double hidden_reading; /* the share of the disk waits until then that could overlap work */
+    int64_t lasting_heap_ns; /* what a full collection takes for the objects that set-up made */
+    double hidden_reading;   /* the share of the disk waits until then that could overlap work */
     const struct segment *segment; /* only for reach() */
 };
+
+/* From the first result until the last step begins. It is never empty. */
+static inline struct interval later_steps(const struct symptom *symptom)
+{
+    return (struct interval){symptom->first_result_ns,
+                             max64(symptom->first_result_ns + 1, symptom->last_step_ns)};
+}
 
 /* torch.cuda.graph empties the allocators before each capture, so every step allocates anew. */
 static inline bool empties_allocators(const struct symptom *symptom)
@@ -69,7 +79,8 @@ struct remedy_rule {
     const char *action, *caveat;
     /* The share of the segment that it removes, from 0 to 1. NULL: all that has `reason`. */
     double (*reach)(const struct symptom *symptom);
-    bool (*fits)(const struct symptom *symptom); /* NULL: any program and settings */
+    bool (*fits)(const struct symptom *symptom);        /* NULL: any program and settings */
+    int64_t (*limit_ns)(const struct symptom *symptom); /* the most it can save; may be NULL */
     enum reason reason; /* beside `reach` and `moves`: what it saves outright all the same */
     bool moves;         /* start-up pays what the steps no longer do */
     bool stops_growth;  /* of device memory, whatever time it saves */

@@ -2,24 +2,21 @@
 #include "frameworks/threads.h"
 
 #include "frameworks/framework.h"
+#include "timeline/frame_names.h"
 #include "timeline/python.h"
 #include "timeline/waits.h"
 
 /* A pool's thread spins for a while when it starts, whether or not it is ever given work. */
 #define IDLE_POOL_LIFE (500 * MILLISECONDS)
-
-bool frame_runs_pool(const struct frame *frame)
-{
-    return frame && (TEXT_ANY(text_starts_with, frame->library, "libgomp", "libomp", "libiomp") ||
-                     TEXT_ANY(text_starts_with, frame->symbol, "blas_thread_server", "exec_blas"));
-}
+#define IDLE_POOL_EXIT (2 * MILLISECONDS)
 
 bool thread_is_pooled(const struct thread *thread)
 {
     if (thread->python.count || thread->calls.count || thread->tid == thread->process->pid)
         return false;
+    /* A wait on a condition often cannot be unwound, and then says nothing. */
     vec_for_each (sample, &thread->samples)
-        if (sample->frame && sample->state == STATE_LOCK)
+        if (sample->frame && sample->frame->caller && sample->state == STATE_LOCK)
             return frame_runs_pool(frame_above_libc(sample->frame));
     vec_for_each (sample, &thread->samples)
         if (frame_runs_pool(frame_above_libc(sample->frame)))
@@ -34,26 +31,41 @@ static int64_t setting(const struct process *process, const char *name)
     return value ? min64(max64(strtoll(value, NULL, 10), 0), INT32_MAX) : 0;
 }
 
-static bool has_worked(const struct thread *thread)
+bool pooled_thread_worked(const struct thread *thread)
 {
-    return thread->usage.count > 1 &&
-           (!thread->waits.count || thread->waits.items->kind != CHANNEL_SPIN ||
-            vec_last(&thread->usage)->time_ns - thread->usage.items->time_ns > IDLE_POOL_LIFE);
+    int64_t later_ns = 0;
+
+    vec_for_each (sample, &thread->samples) {
+        if (sample->state != STATE_RUNNING)
+            continue;
+        if (sample->start_ns - thread->samples.items->start_ns > IDLE_POOL_LIFE)
+            later_ns += DURATION(sample);
+        else if (sample->frame && sample->frame->in_pool &&
+                 !frame_runs_pool(frame_above_libc(sample->frame)))
+            return true;
+    }
+    return later_ns > IDLE_POOL_EXIT;
+}
+
+int64_t process_cpus(const struct process *process)
+{
+    int64_t quota = (setting(process, SETTING_CPU_QUOTA) + 999) / 1000;
+    int64_t allowed = setting(process, SETTING_CPU_AFFINITY);
+
+    return quota ? min64(quota, allowed) : allowed;
 }
 
 struct crowding crowding_of(const struct timeline *timeline, const struct process *process)
 {
-    int64_t quota = (setting(process, SETTING_CPU_QUOTA) + 999) / 1000;
-    struct crowding crowding = {.cpus = setting(process, SETTING_CPU_AFFINITY)};
+    struct crowding crowding = {.cpus = process_cpus(process)};
 
-    crowding.by_quota = quota && quota < crowding.cpus;
-    crowding.cpus = crowding.by_quota ? quota : crowding.cpus;
+    crowding.by_quota = crowding.cpus < setting(process, SETTING_CPU_AFFINITY);
     vec_for_each (each, &timeline->processes) {
         int64_t pooled = 0;
         if (each->host != process->host || OVERLAP(each, process) * 2 < DURATION(process))
             continue;
         vec_for_each (thread, &each->threads)
-            pooled += has_worked(thread) && thread_is_pooled(thread);
+            pooled += thread_is_pooled(thread) && pooled_thread_worked(thread);
         crowding.threads += pooled ? pooled + 1 : 0;
         crowding.processes += pooled > 0;
     }
@@ -88,12 +100,57 @@ static int64_t threads_that_fit(const struct symptom *symptom)
                     .unless = {"MKL_NUM_THREADS"}}},
 POOL_SIZES(POOL_SIZE_FITS)
 
+static bool stops_pool(const struct python_frame *frame)
+{
+    return python_frame_find(frame, "*/multiprocessing/pool.py", "*_terminate_pool") ||
+           python_frame_find(frame, "*/multiprocessing/pool.py", "*join") ||
+           python_frame_find(frame, "*/concurrent/futures/process.py", "*shutdown");
+}
+
+/* Starting a pool of processes, with their imports, and stopping it. */
+static double pool_life(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    const struct thread *main_thread = symptom->process->main_thread;
+
+    if (!main_thread || !segment->thread)
+        return 0;
+
+    const struct python_frame *waiter =
+        thread_python_at(main_thread, segment->start_ns + DURATION(segment) / 2);
+    if (segment->reason == REASON_FORK ||
+        (segment->cause == CAUSE_IMPORT && segment->thread->process != symptom->process))
+        return python_frame_find(waiter, "*/multiprocessing/pool.py", "*") ||
+               python_frame_find(waiter, "*/concurrent/futures/*.py", "*");
+    return segment->cause == CAUSE_HOST_STALL &&
+           (stops_pool(waiter) ||
+            python_frame_find(waiter, "*/multiprocessing/pool.py", "*__init__"));
+}
+
+/* Whether a later step started a child after a pool had been stopped. */
+static bool replaces_pool(const struct symptom *symptom)
+{
+    struct interval before_last = {0};
+
+    vec_for_each (child, &symptom->timeline->processes)
+        if (child->start_ns > symptom->first_result_ns &&
+            process_descends_from(child, symptom->process))
+            before_last.end_ns = max64(before_last.end_ns, child->start_ns);
+    if (symptom->process->main_thread)
+        vec_for_starting (sample, &symptom->process->main_thread->python, &before_last)
+            if (sample->end_ns < before_last.end_ns && stops_pool(sample->frame))
+                return true;
+    return false;
+}
+
 /* Skipping a child also saves its imports. One that lives on is a worker, and is needed. */
 static double awaited_child(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
     const struct process *child = segment->thread ? segment->thread->process : NULL;
 
+    if (segment->start_ns >= symptom->first_result_ns && pool_life(symptom) > 0)
+        return 0;
     if (!child || child == symptom->process)
         return segment->reason == REASON_CHILD;
     return segment->cause != CAUSE_JIT && !process_uses_gpu(child) &&
@@ -145,6 +202,9 @@ static const struct remedy_rule remedies[] = {
     {"save_to_open_file", IN_STEPS | IN_PHASES,
      "Give torch.save an open file: with a path, it holds the GIL while it replaces the old one",
      NULL, gil_held_by_save},
+    {"reuse_process_pool", IN_LATE_SPIKE | IN_EVERY_STEP | IN_PHASES,
+     "Start the pool of processes once, before the loop, and keep it", NULL, pool_life,
+     replaces_pool},
     {"skip_child", ANYWHERE,
      "Let the child process run in the background, or keep its result from run to run",
      "only if its result is not needed at once, or does not change", awaited_child},

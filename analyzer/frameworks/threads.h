@@ -4,10 +4,11 @@
 
 #include "timeline/timeline.h"
 
-/* Whether the frame's own code runs a pool, as opposed to the work that is given to one. */
-bool frame_runs_pool(const struct frame *frame);
-
 bool thread_is_pooled(const struct thread *thread);
+bool pooled_thread_worked(const struct thread *thread);
+
+/* How many CPUs its affinity and its cgroup let it use; 0 if unknown. */
+int64_t process_cpus(const struct process *process);
 
 struct crowding {
     int64_t threads;   /* of the pools that worked, in all processes that lived beside this one */

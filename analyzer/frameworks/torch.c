@@ -89,44 +89,9 @@ static bool torch_allocator_retried(const struct symptom *symptom)
     return retried && !symptom->memory_grows && is_used(symptom->timeline, symptom->process);
 }
 
-/* An epoch's first batch is always waited for, so more workers would not save that wait. */
-static bool opens_epoch(const struct segment *segment)
+bool python_awaits_autograd(const struct python_frame *frame)
 {
-    const struct span *wait = span_around(segment, SPAN_DATA_WAIT, "next");
-
-    if (!wait)
-        return span_around(segment, SPAN_DATA_WAIT, "start") != NULL;
-    while (wait-- > segment->thread->spans.items)
-        if (wait->kind == SPAN_DATA_WAIT)
-            return text_is(wait->name, "start") && wait->value > 0;
-    return false;
-}
-
-/* Taking a finished batch from a worker costs the same with any number of them. */
-static int64_t receiving_ns(const struct segment *segment)
-{
-    const struct span *wait = span_around(segment, SPAN_DATA_WAIT, "next");
-    int64_t ns = 0;
-
-    if (!wait || wait->value <= 0)
-        return 0;
-    vec_for_overlapping (sample, &segment->thread->python, segment)
-        if (!python_frame_find(sample->frame, "*/connection.py", "*poll") &&
-            !python_frame_matches(sample->frame, "*/threading.py", "*wait"))
-            ns += OVERLAP(sample, segment);
-    return ns;
-}
-
-static double data_waits(const struct symptom *symptom)
-{
-    const struct segment *segment = symptom->segment;
-    const struct intervals *gpu = &symptom->process->gpu_busy;
-
-    if (segment->reason != REASON_DATA_WAIT || opens_epoch(segment))
-        return 0;
-    int64_t idle_ns = DURATION(segment) - COVERED(gpu, segment);
-    return (double)min64(idle_ns, DURATION(segment) - receiving_ns(segment)) /
-           (double)DURATION(segment);
+    return python_frame_matches(frame, "*/torch/autograd/graph.py", "_engine_run_backward");
 }
 
 static const struct cache caches[] = {
@@ -164,11 +129,6 @@ static const struct remedy_rule remedies[] = {
                     "PYTORCH_CUDA_ALLOC_CONF",
                     "expandable_segments:True",
                     {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"}}},
-    {"persistent_workers", IN_STEPS | IN_PHASES, "Give the DataLoader persistent_workers=True",
-     .reason = REASON_LOADER_RESTART},
-    {"more_loader_workers", IN_EVERY_STEP,
-     "Give the DataLoader more num_workers, or less to do for each sample",
-     "at most, if the workers then keep up", data_waits},
 };
 
 static const struct spelling spellings[] = {

@@ -1,7 +1,7 @@
 #include "ledger/computing.h"
 
-#include "frameworks/threads.h"
 #include "ledger/claims.h"
+#include "timeline/frame_names.h"
 #include "timeline/lookup.h"
 #include "timeline/python.h"
 #include "timeline/waits.h"

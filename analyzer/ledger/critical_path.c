@@ -43,7 +43,8 @@ void thread_settle(const struct ledger *ledger, const struct thread *thread,
 
     detectors_claim(ledger, thread, &claims);
     claims_settle(&claims, thread, segments);
-    contention_charge(ledger, thread, segments);
+    gil_charge(thread, segments);
+    crowding_charge(&ledger->pools, thread, segments);
     vec_for_each (search, &ledger->searches)
         if (search->thread == thread)
             search_measure_parts(search, segments);
@@ -202,6 +203,7 @@ void critical_path_follow(struct ledger *ledger)
             track->stalls = stalls_find(process, part->thread, at_watch, &busy);
             intervals_merge(&track->steps);
             track->spills = spills_find(part->thread, &track->steps);
+            spills_add_loader_waits(part->thread, &track->spills);
         }
         if (part->scope->kind == SCOPE_LAUNCH) {
             chains_follow_launch(chains, part);
@@ -222,6 +224,7 @@ void critical_path_follow(struct ledger *ledger)
                            NULL);
         show_searches_as_parts(&part->segments, &searches);
     }
+    crowding_even_out(ledger);
     for (size_t i = 0; i < process->threads.count; i++) {
         vec_free(&own[i]);
         vec_free(&tracks[i].stalls);

@@ -20,9 +20,14 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
 
 struct migrations migrations_find(const struct process *process);
 
-/* Adds to a thread's segments what it lost to others that held the GIL or the CPUs. */
-void contention_charge(const struct ledger *ledger, const struct thread *thread,
-                       struct segments *segments);
+/* These add to a thread's segments what it lost to others that held the GIL, or the CPUs. */
+void gil_charge(const struct thread *thread, struct segments *segments);
+void crowding_charge(const struct crowded_pools *pools, const struct thread *thread,
+                     struct segments *segments);
+
+/* A short step has too few polls to say what crowding cost it. So neighbouring steps share their
+ * total, in proportion to their lengths. */
+void crowding_even_out(struct ledger *ledger);
 
 /* NULL unless the process is a compiler. */
 const char *compiler_name(const struct process *process);

@@ -1,7 +1,10 @@
 #include "ledger/parts.h"
 
 #include "base/text.h"
+#include "frameworks/framework.h"
 #include "ledger/claims.h"
+#include "timeline/python.h"
+#include "timeline/waits.h"
 
 static const enum reason stall_reasons[THREAD_STATE_COUNT] = {[STATE_SLEEP] = REASON_SLEEP,
                                                               [STATE_LOCK] = REASON_LOCK,
@@ -63,6 +66,14 @@ void stalls_add_unsampled_work(const struct ledger *ledger, struct intervals *bu
     }
 }
 
+/* Autograd's thread works meanwhile, though its own samples may place that work a poll away. */
+static bool hands_work_over(const struct thread *thread, const struct sample *sample)
+{
+    return sample->state == STATE_LOCK && DURATION(sample) < LONGEST_POLL &&
+           python_awaits_autograd(
+               thread_python_at(thread, sample->start_ns + DURATION(sample) / 2));
+}
+
 struct segments stalls_find(const struct process *process, const struct thread *thread,
                             unsigned at_watch, const struct intervals *busy)
 {
@@ -70,7 +81,7 @@ struct segments stalls_find(const struct process *process, const struct thread *
     struct segments stalls = {0};
 
     vec_for_each (sample, &thread->samples)
-        if (stall_reasons[sample->state] &&
+        if (stall_reasons[sample->state] && !hands_work_over(thread, sample) &&
             (at_watch >> sample->state & 1 || DETAIL_IN(process, sample) == DETAIL_FULL))
             intervals_add(&waiting, sample->start_ns, sample->end_ns);
     vec_for_each (wait, &waiting) {

@@ -62,6 +62,7 @@
     X(REASON_SLEEP, "sleep", CAUSE_HOST_STALL, "sleeping") \
     X(REASON_LOCK, "lock", CAUSE_HOST_STALL, "waiting for a lock") \
     X(REASON_CHILD, "child", CAUSE_HOST_STALL, "waiting for a child process") \
+    X(REASON_FORK, "fork", CAUSE_HOST_STALL, "forking a process") \
     X(REASON_POLL, "poll", CAUSE_HOST_STALL, "waiting for a pipe or socket") \
     X(REASON_SPIN, "spin", CAUSE_HOST_STALL, "spinning on shared memory") \
     X(REASON_GIL, "gil", CAUSE_HOST_STALL, "another thread holding the GIL") \

@@ -1,5 +1,7 @@
 #include "scopes/spills.h"
 
+#include "timeline/python.h"
+
 /* Enough gaps for the sampler's errors to even out. */
 #define GAPS_JUDGED_TOGETHER 32
 
@@ -74,6 +76,19 @@ struct intervals spills_find(const struct thread *thread, const struct intervals
     }
     add_spills(&wait, steps, &spills);
     return spills;
+}
+
+void spills_add_loader_waits(const struct thread *thread, struct intervals *spills)
+{
+    if (!thread->process->has_span[SPAN_DATA_WAIT])
+        return;
+    vec_for_each (line, &thread->python)
+        if (DURATION(line) < LONGEST_POLL &&
+            python_frame_find(line->frame, "*/dataloader.py", "*__next__"))
+            vec_for_overlapping (sample, &thread->samples, line)
+                if (state_is_idle(sample->state))
+                    vec_push(spills, INTERSECTION(sample, line));
+    intervals_merge(spills);
 }
 
 static struct interval gap_before(const struct interval *step)

@@ -10,6 +10,9 @@
 /* The parts of `steps` that only seem to be waiting. */
 struct intervals spills_find(const struct thread *thread, const struct intervals *steps);
 
+/* Adds the short waits that were seen in a data loader, whose own records time them exactly. */
+void spills_add_loader_waits(const struct thread *thread, struct intervals *spills);
+
 /* The gaps between `steps` that only seem to be work, as their waiting spilled. */
 struct intervals spills_find_sources(const struct thread *thread, const struct intervals *steps);
 

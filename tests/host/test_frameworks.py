@@ -142,11 +142,14 @@ class FrameworkTest(TracedCase):
     def test_cupy_compiles(self):
         source = """
             from cupy import compiler
-            for _ in range(2): compiler._compile_module_with_cache("__global__ void scale() {}")
+            for rest in ("scale() {}", "scale() {}", "scale() {2}", "cupy_add(1)", "cupy_add(2)"):
+                compiler._compile_module_with_cache("__global__ void " + rest)
         """
         self.trace(source, env=self.env)
         self.assertEqual(
-            self.summary("compile"), [("cupy", "scale", "miss", 0), ("cupy", "scale", "hit", 0)]
+            [row[1:] for row in self.summary("compile")],
+            [("scale", "miss", 0), ("scale", "hit", 0), ("scale", "miss", 1)]
+            + [("cupy_add", "miss", 0)] * 2,
         )
 
     def use_older_versions(self):

@@ -3,7 +3,8 @@
 import shlex
 import shutil
 
-from host.scoped import ScopedCase
+from host import stand_ins
+from host.scoped import ScopedCase, needs_monitoring
 from host.traced import TracedCase, into_python
 
 MODULES = 12
@@ -151,3 +152,70 @@ class CheckpointTest(ScopedCase):
 
     def test_the_last_save_cannot(self):
         self.assertNotIn("background_checkpoints", self.saves(7))
+
+
+@needs_monitoring
+class LaterStepsTest(ScopedCase):
+    def savings(self, source):
+        self.record(source)
+        return {each["id"]: each["saving_ns"] for each in self.report(self.database)["remedies"]}
+
+    def test_a_pool_of_processes_in_every_step(self):
+        savings = self.savings("""
+            import multiprocessing
+            ballast = b"." * 500_000_000
+            for _ in range(20):
+                model()
+                with multiprocessing.get_context("fork").Pool(2) as pool: pool.map(abs, [1, 2])
+                optimizer.step()
+        """)
+        forks = self.spans("fork")
+        self.assertEqual(len(forks), 40)
+        self.assertGreater(savings["reuse_process_pool"], sum(s.end - s.start for s in forks) / 2)
+        self.assertNotIn(
+            "reuse_process_pool",
+            self.savings("""
+            import multiprocessing
+            for step in range(20):
+                model()
+                if step == 10: multiprocessing.get_context("fork").Pool(2).terminate()
+                optimizer.step()
+        """),
+        )
+
+    def test_numba_compiles_unless_it_loads(self):
+        dispatcher = """
+            import time
+            def load_overload(): spend()
+            def compile(is_cached): load_overload() if is_cached else spend()
+            def spend():
+                end = time.perf_counter() + 0.3
+                while time.perf_counter() < end: pass
+        """
+        self.write("site-packages/numba/core/dispatcher.py", dispatcher)
+        for is_cached in (False, True):
+            savings = self.savings(f"""
+                from numba.core import dispatcher
+                for step in range(20):
+                    model()
+                    if step == 10: dispatcher.compile({is_cached})
+                    optimizer.step()
+            """)
+            self.assertEqual(savings.get("keep_numba_cache", 0) > 150_000_000, not is_cached)
+            self.assertEqual(self.report(self.database)["findings"][0]["cause"], "jit")
+
+    def test_a_cupy_kernel_whose_source_changes(self):
+        slow = stand_ins.replaced(
+            "cupy/cuda/compiler.py", "cache.add(source)", "__import__('time').sleep(0.1)"
+        )
+        for path, text in {**stand_ins.CUPY, **slow}.items():
+            self.write(f"site-packages/{path}", text)
+        savings = self.savings("""
+            from cupy import compiler
+            for step in range(40):
+                model()
+                if step % 10 == 0: compiler._compile_module_with_cache(f"__global__ void f({step})")
+                optimizer.step()
+        """)
+        self.assertGreater(savings["steady_kernel_source"], 290_000_000)
+        self.assertNotIn("fix_shapes", savings)

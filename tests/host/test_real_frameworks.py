@@ -66,6 +66,30 @@ class RealFrameworkTest(TracedCase):
         self.assertIn(self.site("for batch"), {span.site for span in self.spans("data_wait")})
         self.assertEqual(self.facts("setting")["torch.backends.cudnn.benchmark"], "True")
 
+    def test_a_restart_costs_its_page_faults_but_not_its_first_batches(self):
+        self.require("torch")
+        source = """
+            import time, torch
+            def read_slowly(items): return [time.sleep(items[0] == 0)]
+            torch.set_num_threads(1)
+            net = torch.nn.Linear(2000, 2000)
+            optimizer = torch.optim.SGD(net.parameters(), 0.1)
+            loader = torch.utils.data.DataLoader(range(8), num_workers=1, collate_fn=read_slowly)
+            net.weight.grad = torch.ones(2000, 2000)
+            for epoch in range(3):
+                for batch in loader:
+                    net(net.bias)
+                    optimizer.step()
+        """
+        self.trace(source, env=self.env)
+        faults = [span.value for span in self.spans("page_faults")]
+        self.assertEqual(len(faults), 16)
+        self.assertGreater(faults[0], 5 * faults[4])
+        self.assertRegex(
+            self.report(self.database)["findings"][0]["evidence"],
+            r"^waiting for the data loader (1\.9|2\.)\d+ s, restarting the loader's workers",
+        )
+
     def test_weights_loaders_and_graph_breaks(self):
         self.require("torch")
         source = """

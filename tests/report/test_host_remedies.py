@@ -40,8 +40,48 @@ class HostRemedies(Case):
 
     def test_restarting_workers(self):
         words = "[small_host.py:46]", "restarting the loader's workers"
-        savings = self.assert_fixes("loader_restart", "persistent_workers", None, *words)
+        savings = self.assert_fixes("loader_restart", "persistent_workers", 920, *words)
         self.assertNotIn("more_loader_workers", savings)
+
+    def test_page_faults_explain_the_steps_that_follow_a_restart(self):
+        steps = self.report(RECORDED / "loader_restart.db.gz")["steps"]
+        self.assertLess(sum(step["causes"].get("unexplained", 0) for step in steps[40::40]), 7 * MS)
+
+    def test_waits_for_the_loader_or_for_autograd_do_not_take_a_steps_work(self):
+        for step in self.report(RECORDED / "loader_restart.db.gz")["steps"]:
+            if step["index"] % 40:
+                self.assertGreater(step["causes"].get("work", 0), 0.5 * MS, step["index"])
+
+    def test_more_workers_save_only_what_fits_on_the_cpus(self):
+        self.assert_fixes("decoding", "more_loader_workers", 3503)
+
+    def test_more_workers_are_no_remedy_where_they_fill_the_cpus(self):
+        """With eight workers it took 4.14 s, against 4.00 s."""
+        savings = self.assert_fixes("decoding_workers", "lighter_samples", None)
+        self.assertNotIn("more_loader_workers", savings)
+
+    def test_a_fix_for_every_step_also_saves_the_steps_that_spike(self):
+        self.assert_fixes("empty_cache", "reuse_allocations", 357)
+
+    def test_too_many_blas_threads(self):
+        """Its steps took 7.5 s as traced, and 0.2 s with two threads."""
+        self.assert_fixes("blas_threads", "fewer_threads", 7293, "12 threads on 3 CPUs")
+
+    def test_short_steps_share_what_crowding_cost_them(self):
+        for step in self.report(RECORDED / "many_threads.db.gz")["steps"][1:]:
+            self.assertLess(step["causes"].get("unexplained", 0), step["wall_ns"] / 20)
+
+    def test_freezing_saves_no_collecting_of_what_steps_made(self):
+        with Trace(self.folder / "t.db") as trace:
+            trace.process(2000 * MS)
+            start = 0
+            for step in range(40):
+                generation, ms = {10: (2, 100), 20: (2, 150), 30: (2, 200)}.get(step, (0, 1))
+                trace.span("nvtx", start, (ms + 8) * MS, f"step {step}")
+                trace.span("gc", start, ms * MS, value=generation)
+                start += (ms + 8) * MS
+                trace.launch("k", start - MS)
+        self.assertAlmostEqual(self.savings("t.db")["freeze_gc"], 300 * MS, delta=MS)
 
     def test_a_typical_step_has_the_steady_costs_and_no_guessed_function(self):
         trace = RECORDED / "loader_restart.db.gz"
@@ -95,6 +135,15 @@ class HostRemedies(Case):
         words = "count became, or ceased to be", 'do_not_specialize=["count"]'
         savings = self.assert_fixes("specialized", "do_not_specialize", 308, *words)
         self.assertNotIn("fix_shapes", savings)
+
+    def test_a_static_argument_that_changes(self):
+        self.assert_fixes("static_argument", "steady_static_arguments", 988)
+
+    def test_a_recompiles_saving_includes_tuning_its_kernels(self):
+        trace = RECORDED / "new_length.db.gz"
+        causes = self.report(trace)["steps"][25]["causes"]
+        share = self.savings(trace)["mark_dynamic"] / (causes["jit"] + causes["autotuning"])
+        self.assertAlmostEqual(share, 0.85, delta=0.03)  # the first compile grows by the rest
 
     def test_a_new_size(self):
         words = "expected 32, actual 48", "mark_dynamic(input, 0)"

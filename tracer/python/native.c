@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "core/record.h"
 #include "core/spool_writer.h"
@@ -39,6 +40,14 @@ static PyObject *native_now(PyObject *module, PyObject *arguments)
 {
     (void)module, (void)arguments;
     return Py_BuildValue("L", (long long)clock_now());
+}
+
+static PyObject *native_page_faults(PyObject *module, PyObject *arguments)
+{
+    (void)module, (void)arguments;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return Py_BuildValue("l", usage.ru_minflt);
 }
 
 static PyObject *native_span(PyObject *module, PyObject *arguments)
@@ -229,6 +238,7 @@ PyObject *native_create_module(void)
 {
     static PyMethodDef functions[] = {
         PYTHON_FUNCTION("now", native_now, METH_VARARGS),
+        PYTHON_FUNCTION("page_faults", native_page_faults, METH_VARARGS),
         PYTHON_FUNCTION("span", native_span, METH_VARARGS),
         PYTHON_FUNCTION("fact", native_fact, METH_VARARGS),
         PYTHON_FUNCTION("name_thread", native_name_thread, METH_VARARGS),

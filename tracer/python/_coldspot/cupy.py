@@ -19,7 +19,15 @@ def describe(cupy: Any) -> None:
 
 def begin_compile(source: str, *_: object, **__: object) -> Activity:
     kernels = re.findall(r"__global__\s+void\s+(\w+)", source)
-    return Activity("compile", "cupy", kernels[-1] if kernels else "", "hit")
+    name = kernels[-1] if kernels else ""
+    activity = Activity("compile", "cupy", name, "hit")
+    # CuPy's own kernels have one name for all types.
+    if name and not name.startswith("cupy_"):
+        before = framework.previous_form(("cupy", name), hash(source))
+        if before not in (None, hash(source)):
+            activity.value = 1
+            framework.note("recompile", detail="its source changed", value=framework.OTHER)
+    return activity
 
 
 def watch_compiles(module: Any) -> None:

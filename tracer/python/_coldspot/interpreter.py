@@ -34,7 +34,6 @@ FRAMEWORK_HOOKS = {
     "torch._dynamo.eval_frame": "dynamo.hide_hooks",
     "torch._dynamo.callback": "dynamo.watch_backward_compiles",
     "torch._dynamo.convert_frame": "dynamo.watch_compiles",
-    "torch._dynamo.metrics_context": "graphs.watch_logging",
     "torch._dynamo.output_graph": "dynamo.watch_graph_breaks",
     "torch._functorch.aot_autograd": "dynamo.watch_cacheable_stages",
     "torch._inductor.compile_fx": "dynamo.watch_code_generation",
@@ -100,18 +99,21 @@ def watch_pickles(module: Any) -> None:
     module.load = record.wrap(module.load, lambda *_, **__: native.now(), end_pickle)
 
 
-def step_aside(*_: object, **__: object) -> int:
+def step_aside(*_: object, **__: object) -> tuple[int, int]:
     """Python warns when a process with threads forks, and the kernel denies it some namespaces."""
     start = native.now()
     if sys.version_info >= (3, 12):
         native.stop_threads()
         record.span("tracer", start, "pausing threads")
-    return os.getpid()
+    return os.getpid(), native.now()
 
 
-def come_back(pid: int, _: object) -> None:
+def come_back(begun: tuple[int, int], child: object) -> None:
+    pid, start = begun
     if os.getpid() != pid:
         record.adopt_forked_child()
+    elif child:
+        record.span("fork", start)
     native.start_threads()
 
 

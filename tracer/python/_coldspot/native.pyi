@@ -4,6 +4,9 @@ from types import ModuleType
 from typing import Any, Callable
 
 def now() -> int: ...
+def page_faults() -> int:
+    """The process's minor page faults so far."""
+
 def span(
     kind: str,
     start: int,

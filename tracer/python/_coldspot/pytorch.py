@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import atexit
 import functools
+import threading
 import weakref
 from typing import Any
 
 from . import framework, native, record
 
 CUDNN_SETTINGS = ("enabled", "benchmark", "benchmark_limit", "deterministic")
+BATCHES_WITH_FAULTS = 32
 
 # By id, since a loader's class may define equality.
 started_loaders: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -43,16 +45,38 @@ def watch_settings(torch: Any) -> None:
             setting.setter = record.wrap(setting.setter, report, lambda state, result: None)
 
 
+class FaultCounter(threading.local):
+    """Counts page faults between batches: after a fork, each page's first write is one."""
+
+    batches_left = 0
+    begun: tuple[int, int] | None = None
+
+    def begin(self) -> None:
+        if self.batches_left:
+            self.batches_left -= 1
+            self.begun = native.now(), native.page_faults()
+
+    def end(self) -> None:
+        if self.begun:
+            (start, before), self.begun = self.begun, None
+            record.span("page_faults", start, value=native.page_faults() - before)
+
+
+faults = FaultCounter()
+
+
 def begin_workers(loader: Any) -> tuple[int, str, int, str]:
     workers, outcome = getattr(loader, "num_workers", -1), ""
     if workers > 0 and id(loader) in started_loaders:
         outcome = "kept" if loader.persistent_workers else "restarted"
     elif workers > 0:
         started_loaders[id(loader)], outcome = loader, "new"
+    faults.batches_left, faults.begun = BATCHES_WITH_FAULTS * (outcome == "restarted"), None
     return native.now(), "start", workers, outcome
 
 
 def begin_batch(iterator: Any) -> tuple[int, str, int, str]:
+    faults.end()
     return native.now(), "next", getattr(iterator, "_num_workers", -1), ""
 
 
@@ -61,6 +85,12 @@ def end_wait(begun: tuple[int, str, int, str], _: object) -> None:
     record.span("data_wait", start, name, outcome=outcome, value=workers)
 
 
+def end_batch(begun: tuple[int, str, int, str], batch: object) -> None:
+    end_wait(begun, batch)
+    if batch is not None:
+        faults.begin()
+
+
 def watch_data_loaders(module: Any) -> None:
     framework.patch(module.DataLoader, "__iter__", begin_workers, end_wait)
-    framework.patch(module._BaseDataLoaderIter, "__next__", begin_batch, end_wait)
+    framework.patch(module._BaseDataLoaderIter, "__next__", begin_batch, end_batch)

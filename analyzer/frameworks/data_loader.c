@@ -1,0 +1,133 @@
+/* PyTorch's DataLoader. */
+#include "frameworks/framework.h"
+#include "frameworks/threads.h"
+#include "timeline/python.h"
+#include "timeline/waits.h"
+
+#define FULL_LOAD 0.75
+#define FEWEST_WAITS 2
+
+/* An epoch's first batch is always waited for, so more workers would not save that wait. */
+static bool opens_epoch(const struct segment *segment)
+{
+    const struct span *wait = span_around(segment, SPAN_DATA_WAIT, "next");
+
+    if (!wait)
+        return span_around(segment, SPAN_DATA_WAIT, "start") != NULL;
+    while (wait-- > segment->thread->spans.items)
+        if (wait->kind == SPAN_DATA_WAIT)
+            return text_is(wait->name, "start") && wait->value > 0;
+    return false;
+}
+
+/* Taking a finished batch from a worker costs the same with any number of them. */
+static int64_t receiving_ns(const struct segment *segment)
+{
+    const struct span *wait = span_around(segment, SPAN_DATA_WAIT, "next");
+    int64_t ns = 0;
+
+    if (!wait || wait->value <= 0)
+        return 0;
+    vec_for_overlapping (sample, &segment->thread->python, segment)
+        if (!python_frame_find(sample->frame, "*/connection.py", "*poll") &&
+            !python_frame_matches(sample->frame, "*/threading.py", "*wait"))
+            ns += OVERLAP(sample, segment);
+    return ns;
+}
+
+static double data_waits(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    const struct intervals *gpu = &symptom->process->gpu_busy;
+
+    if (segment->reason != REASON_DATA_WAIT || opens_epoch(segment))
+        return 0;
+    int64_t idle_ns = DURATION(segment) - COVERED(gpu, segment);
+    return (double)min64(idle_ns, DURATION(segment) - receiving_ns(segment)) /
+           (double)DURATION(segment);
+}
+
+static int64_t running_ns(const struct thread *thread, struct interval window)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &thread->samples, &window)
+        ns += sample->state == STATE_RUNNING ? OVERLAP(sample, &window) : 0;
+    return ns;
+}
+
+/* The share of all its CPUs that the process and its workers spent on loading. */
+static double cpu_load(const struct symptom *symptom)
+{
+    const struct process *process = symptom->process;
+    struct interval steps = later_steps(symptom);
+    int64_t cpus = process_cpus(process);
+    double ns = 0;
+
+    if (!cpus || !process->has_span[SPAN_DATA_WAIT])
+        return 0;
+    vec_for_each (thread, &process->threads)
+        vec_for_starting (span, &thread->spans, &steps)
+            if (span->kind == SPAN_DATA_WAIT)
+                ns += (double)running_ns(thread, INTERVAL_OF(span));
+    vec_for_each (child, &symptom->timeline->processes)
+        if (process_is_loader_worker(child, process))
+            ns += (double)running_ns(child->main_thread, steps);
+    return ns / (double)cpus / (double)DURATION(&steps);
+}
+
+/* N workers deliver in bursts, so that only every Nth step waits. A few long waits are not that. */
+static bool keeps_waiting(const struct symptom *symptom)
+{
+    struct interval steps = later_steps(symptom);
+    int64_t all_ns = 0, longest_ns = 0;
+
+    vec_for_each (thread, &symptom->process->threads)
+        vec_for_starting (span, &thread->spans, &steps)
+            if (span->kind == SPAN_DATA_WAIT) {
+                all_ns += DURATION(span);
+                longest_ns = max64(longest_ns, DURATION(span));
+            }
+    return all_ns > FEWEST_WAITS * longest_ns;
+}
+
+static bool has_spare_cpus(const struct symptom *symptom)
+{
+    return keeps_waiting(symptom) && cpu_load(symptom) < FULL_LOAD;
+}
+
+static bool lacks_cpus(const struct symptom *symptom)
+{
+    return keeps_waiting(symptom) && cpu_load(symptom) >= FULL_LOAD;
+}
+
+/* However many workers there are, their computing has to fit on the CPUs. */
+static int64_t spare_time_ns(const struct symptom *symptom)
+{
+    struct interval steps = later_steps(symptom);
+    double load = cpu_load(symptom);
+
+    return load > 0 ? (int64_t)((1 - load) * (double)DURATION(&steps)) : TIMELINE_LIMIT;
+}
+
+bool process_is_loader_worker(const struct process *child, const struct process *process)
+{
+    if (child->main_thread && process_descends_from(child, process))
+        vec_for_each (sample, &child->main_thread->python)
+            if (python_frame_find(sample->frame, "*/_utils/worker.py", "_worker_loop"))
+                return true;
+    return false;
+}
+
+static const struct remedy_rule remedies[] = {
+    {"persistent_workers", IN_STEPS | IN_PHASES, "Give the DataLoader persistent_workers=True",
+     .reason = REASON_LOADER_RESTART},
+    {"more_loader_workers", IN_LATE_SPIKE | IN_EVERY_STEP,
+     "Give the DataLoader more num_workers, or less to do for each sample",
+     "at most, if the workers then keep up", data_waits, has_spare_cpus, spare_time_ns},
+    {"lighter_samples", IN_LATE_SPIKE | IN_EVERY_STEP,
+     "Do less for each sample, or give the job more CPUs: loading already fills those it has",
+     "at most; more num_workers alone would not help", data_waits, lacks_cpus},
+};
+
+const struct framework data_loader_framework = {.remedies = LIST(remedies)};
