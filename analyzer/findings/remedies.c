@@ -10,6 +10,8 @@
 /* Less of the dynamic loader than this is only binding a symbol. */
 #define OPENING_A_LIBRARY (3 * MILLISECONDS)
 #define AFTER_WARM_UP (IN_LATE_SPIKE | IN_EVERY_STEP)
+/* Less growth than this may be a library's cache of plans filling up. */
+#define PRESSING_GROWTH (INT64_C(256) << 20)
 #define LONG_WAY (10 * MILLISECONDS)
 
 struct prescription {
@@ -344,9 +346,12 @@ static void promote_urgent(const struct findings *findings, const struct ledger 
     if (lasting > 1 && ends_a_lasting_cost(findings, ledger, &all[lasting]) &&
         overlaps(&all[1], all))
         promote(all, lasting, 1);
-    for (size_t i = 1; i < count; i++)
+
+    const struct memory_story *memory = &findings->memory;
+    bool is_pressing = memory->died || memory->last_bytes - memory->first_bytes >= PRESSING_GROWTH;
+    for (size_t i = 1; i < count && is_pressing; i++)
         if (all[i].remedy.rule->stops_growth)
-            promote(all, i, findings->memory.died ? 0 : 1);
+            promote(all, i, memory->died ? 0 : 1);
 }
 
 static bool is_worthwhile(const struct ledger *ledger, const struct prescription *prescription,

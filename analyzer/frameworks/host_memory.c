@@ -26,7 +26,7 @@ static const struct remedy_rule remedies[] = {
      .fits = pins_by_itself, .reason = REASON_PINNED},
     {"pin_ahead", IN_LATE_SPIKE,
      "Pin one staging buffer of the largest size at start-up, and reuse it",
-     .reason = REASON_PINNED, .moves = true},
+     .fits = pins_by_itself, .reason = REASON_PINNED, .moves = true},
 };
 
 const struct framework host_memory_framework = {.remedies = LIST(remedies)};

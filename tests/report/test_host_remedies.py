@@ -63,6 +63,9 @@ class HostRemedies(Case):
     def test_a_fix_for_every_step_also_saves_the_steps_that_spike(self):
         self.assert_fixes("empty_cache", "reuse_allocations", 357)
 
+    def test_a_plan_cache_that_fills_does_not_crowd_out_the_fix(self):
+        self.assert_fixes("fft_sizes", "fix_shapes", None, "Device memory grows")
+
     def test_too_many_blas_threads(self):
         """Its steps took 7.5 s as traced, and 0.2 s with two threads."""
         self.assert_fixes("blas_threads", "fewer_threads", 7293, "12 threads on 3 CPUs")

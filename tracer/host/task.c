@@ -164,6 +164,10 @@ static enum thread_state state_of_call(int32_t tid, long number, const uint64_t 
     case SYS_stat:
     case SYS_lstat:
     case SYS_access:
+    case SYS_unlink:
+    case SYS_rename:
+    case SYS_mkdir:
+    case SYS_rmdir:
 #else
     case SYS_faccessat:
 #endif
@@ -176,6 +180,14 @@ static enum thread_state state_of_call(int32_t tid, long number, const uint64_t 
     case SYS_statx:
     case SYS_getdents64:
     case SYS_readahead:
+    case SYS_unlinkat:
+    case SYS_renameat:
+    case SYS_renameat2:
+    case SYS_mkdirat:
+    case SYS_ftruncate:
+    case SYS_fallocate:
+    case SYS_copy_file_range:
+    case SYS_msync:
     case SYS_fsync:
     case SYS_fdatasync:
         return STATE_DISK;
