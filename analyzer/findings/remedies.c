@@ -442,9 +442,9 @@ void remedies_prescribe(struct findings *findings, const struct ledger *ledger)
         each->remedy.reached = each->reached;
         vec_push(&findings->remedies, each->remedy);
     }
-    vec_for_each (remedy, &findings->remedies) {
-        bool is_in_every_step = kept.items[remedy - findings->remedies.items].is_in_every_step;
-        attach(&findings->in_steps, ledger, symptom, remedy, is_in_every_step);
+    vec_for_each (each, &kept) {
+        const struct remedy *remedy = &findings->remedies.items[each - kept.items];
+        attach(&findings->in_steps, ledger, symptom, remedy, each->is_in_every_step);
         attach(&findings->in_startup, ledger, symptom, remedy, false);
     }
 }

@@ -25,8 +25,8 @@ static const struct remedy_rule remedies[] = {
     {"reuse_pinned", IN_EVERY_STEP, "Pin one staging buffer, outside the loop, and reuse it",
      .fits = pins_by_itself, .reason = REASON_PINNED},
     {"pin_ahead", IN_LATE_SPIKE,
-     "Pin one staging buffer of the largest size at start-up, and reuse it",
-     .fits = pins_by_itself, .reason = REASON_PINNED, .moves = true},
+     "Pin one staging buffer of the largest size at start-up, and reuse it", .fits = pins_by_itself,
+     .reason = REASON_PINNED, .moves = true},
 };
 
 const struct framework host_memory_framework = {.remedies = LIST(remedies)};

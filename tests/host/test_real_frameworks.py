@@ -156,7 +156,7 @@ class RealFrameworkTest(TracedCase):
         self.require("torch")
         # A lone matrix product goes to ATen, so that no C++ is compiled.
         source = """
-            import torch, torch._inductor.runtime.triton_heuristics
+            import torch, torch._inductor.runtime.triton_heuristics, torch._inductor.cudagraph_trees
             torch._inductor.config.cpp.vec_isa_ok = False
             torch.compile(lambda a, b: a @ b)(torch.ones(2, 3), torch.ones(3, 4))
         """

@@ -9,7 +9,7 @@
 
 static bool makes_batch(const struct python_frame *frame)
 {
-    return python_frame_find(frame, "*/_utils/fetch.py", "*fetch") ||
+    return python_frame_find(frame, "*/_utils/fetch.py", "*") ||
            python_frame_find(frame, "*/_utils/pin_memory.py", "pin_memory") ||
            python_frame_find(frame, "*/multiprocessing/reduction.py", "*dumps");
 }
