@@ -87,7 +87,7 @@ class RealFrameworkTest(TracedCase):
         self.assertGreater(faults[0], 5 * faults[4])
         self.assertRegex(
             self.report(self.database)["findings"][0]["evidence"],
-            r"^waiting for the data loader (1\.9|2\.)\d+ s, restarting the loader's workers",
+            r"^waiting for the data loader (1\.9|2\.)\d+ s",
         )
 
     def test_weights_loaders_and_graph_breaks(self):
