@@ -41,6 +41,22 @@ class StacksTest(TracedCase):
             times[tuple(stack)] += ns
         return [stack for stack, ns in times.items() if ns > LONG]
 
+    def test_busy_generators_keep_their_callers(self):
+        self.write(
+            "site-packages/nested.py",
+            "def walk(depth):\n for i in walk(depth - 1) if depth else range(1 << 60): yield i",
+        )
+        source = """
+            import nested, time
+            end = time.monotonic() + 1
+            for i in nested.walk(6):
+                if i % 1000 == 0 and time.monotonic() > end: break
+        """
+        self.trace(source, env=self.packages)
+        walks = [span for span in self.spans("python_line") if span.name == "walk"]
+        siteless_ns = sum(span.end - span.start for span in walks if not span.site)
+        self.assertLess(siteless_ns, sum(span.end - span.start for span in walks) / 10)
+
     def test_a_stack_has_every_frame_with_its_class_file_and_line(self):
         self.trace(
             """\

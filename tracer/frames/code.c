@@ -14,7 +14,8 @@ enum {
     CODE_SLOTS = 1 << 12,
     LINE_SLOTS = 1 << 13,
     CODE_BYTES = 144,
-    CODE_IS_OPTIMIZED = 1, /* the flag that functions have */
+    CODE_IS_OPTIMIZED = 1,  /* the flag that functions have */
+    CODE_CAN_YIELD = 0x2a0, /* those of generators, coroutines and async generators */
     TYPE_DEALLOCATOR = 48,
 };
 
@@ -113,6 +114,7 @@ static bool describe(struct code *code, uintptr_t frame)
 
     code->serial = ++tables->last_serial;
     code->is_shim = strcmp(path, "<shim>") == 0 || strcmp(path, "__init__") == 0;
+    code->can_yield = integer_in(bytes, layout->code_flags) & CODE_CAN_YIELD;
     code->kind = source_kind_of(path);
     code->file = spool_intern(source_name_of(path, cell));
     code->name = spool_intern(name);

@@ -17,6 +17,7 @@ enum {
     MAX_THREADS = 32768, /* a torn read may make the list a loop */
     EAGER_SEARCHES = 32,
     MAX_WALKS = 3,
+    MOST_TORN_POLLS = 16,
     FIRST_WITH_SYSTEM_IDS = 11,
     PTHREAD_BYTES = 1024,
 };
@@ -76,6 +77,13 @@ static uintptr_t find_thread_state(struct python_lines *lines, int32_t tid, int6
     return state;
 }
 
+/* Returning or yielding during the walk breaks the chain of frames. */
+static bool seems_torn(const struct python_lines *lines, const struct stack_reading *reading)
+{
+    return reading->lacks_callers || (!lines->torn_polls && lines->position.root &&
+                                      reading->position.root != lines->position.root);
+}
+
 struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now)
 {
     static const struct python_position nowhere;
@@ -83,11 +91,14 @@ struct python_position python_lines_locate(struct python_lines *lines, int32_t t
     if (!layout || !(lines->thread_state = find_thread_state(lines, tid, now)))
         return nowhere;
     struct stack_reading reading = stack_read(lines->thread_state);
-    /* Returning from calls during the walk breaks the chain of frames. */
-    for (int tries = 1;
-         tries < MAX_WALKS && lines->position.root && reading.position.root != lines->position.root;
-         tries++)
+    for (int tries = 1; tries < MAX_WALKS && seems_torn(lines, &reading); tries++)
         reading = stack_read(lines->thread_state);
+
+    /* The last whole stack says more than a torn one, unless C code really runs the generator. */
+    bool has_old_ids = spool_generation_passed(&lines->generation);
+    lines->torn_polls = reading.lacks_callers ? lines->torn_polls + 1 : 0;
+    if (reading.lacks_callers && lines->torn_polls <= MOST_TORN_POLLS && !has_old_ids)
+        return lines->position;
     lines->anchor = reading.anchor;
     lines->trusted_until_ns = now + reading.cost * TRUST_NS_PER_COST;
     return reading.position;

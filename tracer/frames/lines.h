@@ -13,6 +13,8 @@ struct python_lines {
     uintptr_t thread_state;
     int64_t searched_ns; /* when its thread state was last looked for */
     unsigned searches;
+    unsigned torn_polls; /* in a row */
+    unsigned generation; /* the spool's, to which the position's ids belong */
     struct python_position position;
     struct python_anchor anchor;
     int64_t trusted_until_ns, since_ns;

@@ -140,6 +140,7 @@ struct stack_reading stack_read(uintptr_t thread_state)
             site_kind = code->kind;
             position->site = node->site = node->site ? node->site : code_site(code, line);
         }
+        reading.lacks_callers |= !position->frame && code->can_yield;
         position->root = position->frame ? position->root : code->file;
         position->frame = node->record.id;
         position->function = code->name;

@@ -20,6 +20,7 @@ struct stack_reading {
     struct python_position position;
     struct python_anchor anchor; /* the frame of the site, or else the outermost */
     unsigned cost;               /* pages read and frames recorded */
+    bool lacks_callers; /* it ends at a generator, which leaves the chain of frames as it yields */
 };
 
 /* Forgets all frames. `code_class` is PyCode_Type. Returns false without memory. */
