@@ -106,9 +106,11 @@ static const char *site_of(const struct finding *finding, const struct segment *
             return heaviest_site(evidence);
     }
 
-    const char *site = is_brief || finding->occasion == IN_EVERY_STEP
-                           ? commonest_site(finding)
-                           : sampled_site(finding, longest);
+    /* The GIL changes hands every few milliseconds, so no one wait for it says much. */
+    const char *site =
+        is_brief || finding->occasion == IN_EVERY_STEP || longest->reason == REASON_GIL
+            ? commonest_site(finding)
+            : sampled_site(finding, longest);
     site = *site ? site : heaviest_site(evidence);
     return *site || !step_is_phase(finding->worst) ? site : finding->worst->scope->site;
 }

@@ -56,14 +56,18 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
     return pools;
 }
 
-/* A wait that ends while the sampler looks has no stack, as those at a barrier often do. */
 static bool waits_for_pool(const struct crowded_pools *pools, const struct sample *sample)
 {
-    bool is_unknown =
-        sample->state == STATE_BLOCKED || (sample->state == STATE_LOCK && !sample->frame);
+    if (sample->state != STATE_RUNNING && frame_runs_pool(frame_above_libc(sample->frame)))
+        return true;
+    if (sample->state == STATE_QUEUED)
+        return COVERED(&pools->active, sample);
 
-    return (sample->state != STATE_RUNNING && frame_runs_pool(frame_above_libc(sample->frame))) ||
-           ((sample->state == STATE_QUEUED || is_unknown) && COVERED(&pools->active, sample));
+    /* Waits at a barrier are often too short to get a stack, or to be seen at all. Neither they
+     * nor the pool's work have an exact place between two polls. */
+    struct interval near = {sample->start_ns - DURATION(sample), sample->end_ns + DURATION(sample)};
+    return (sample->state == STATE_BLOCKED || sample->state == STATE_LOCK) && !sample->frame &&
+           DURATION(sample) < LONGEST_POLL && COVERED(&pools->active, &near);
 }
 
 static double total_ns(const struct intervals *pieces)

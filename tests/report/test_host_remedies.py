@@ -71,8 +71,9 @@ class HostRemedies(Case):
         self.assert_fixes("blas_threads", "fewer_threads", 7293, "12 threads on 3 CPUs")
 
     def test_short_steps_share_what_crowding_cost_them(self):
-        for step in self.report(RECORDED / "many_threads.db.gz")["steps"][1:]:
-            self.assertLess(step["causes"].get("unexplained", 0), step["wall_ns"] / 20)
+        self.assert_fixes("many_threads_brief", "fewer_threads", 512, "16 threads on 3 CPUs")
+        for step in self.report(RECORDED / "many_threads_brief.db.gz")["steps"][15:]:
+            self.assertAlmostEqual(step["causes"]["host_stall"] / step["wall_ns"], 0.5, delta=0.15)
 
     def test_freezing_saves_no_collecting_of_what_steps_made(self):
         with Trace(self.folder / "t.db") as trace:
