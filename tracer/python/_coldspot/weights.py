@@ -30,12 +30,20 @@ def begin_state(model: Any, *_: object, **__: object) -> tuple[Any, int, int] | 
     return (model, native.now(), len(made)) if made else None
 
 
+def keys_not_loaded(model: Any, missing: set[str]) -> set[str]:
+    """A file has one name for parameters that are tied, and loading that sets them all."""
+    named = dict(model.named_parameters(remove_duplicate=False)) if missing else {}
+    loaded = {id(parameter) for key, parameter in named.items() if key not in missing}
+    return {key for key in missing if id(named.get(key)) not in loaded}
+
+
 def end_state(begun: tuple[Any, int, int], result: Any) -> None:
     """What is drawn between one module's first parameter and the next's counts for the former."""
     model, end, count = begun
     if result is None:
         return
-    incomplete = {key.rpartition(".")[0] for key in result.missing_keys}
+    missing = keys_not_loaded(model, set(result.missing_keys))
+    incomplete = {key.rpartition(".")[0] for key in missing}
     loaded = {id(module) for name, module in model.named_modules() if name not in incomplete}
     before, start = made[:count], None
     for time, module in itertools.chain(before, [(end, None)]):
