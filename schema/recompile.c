@@ -179,6 +179,8 @@ static struct form read_comparison(const char *text, char path[PATH_CAPACITY])
     if (skip(&text, ".size(") || skip(&text, ".stride(") || skip(&text, ".storage_offset("))
         return (struct form){NULL, "shape", RECOMPILE_SHAPE};
     text += strspn(text, " ");
+    if (skip(&text, "is None") || skip(&text, "is not None"))
+        return (struct form){NULL, "type", RECOMPILE_TYPE};
     if (skip(&text, "is ") || (*text && strchr("=!<>%*+-/)],#", *text)))
         return (struct form){NULL, "value", RECOMPILE_VALUE};
     *path = '\0';

@@ -147,9 +147,19 @@ static double new_learning_rates(const struct symptom *symptom)
     return text && strstr(text, "['lr']");
 }
 
+/* Modes and types are few, so each is compiled once. A module's `training` is a mode too. */
+static double new_modes(const struct symptom *symptom)
+{
+    const char *text = change_of(symptom, RECOMPILE_VALUE);
+
+    return change_of(symptom, RECOMPILE_MODE) || change_of(symptom, RECOMPILE_TYPE) ||
+           change_of(symptom, RECOMPILE_TENSOR) || (text && strstr(text, ".training "));
+}
+
 static double new_values(const struct symptom *symptom)
 {
-    return change_of(symptom, RECOMPILE_VALUE) && !new_learning_rates(symptom);
+    return change_of(symptom, RECOMPILE_VALUE) && !new_learning_rates(symptom) &&
+           !new_modes(symptom);
 }
 
 static double new_constants(const struct symptom *symptom)
@@ -189,6 +199,9 @@ static const struct remedy_rule remedies[] = {
     {"tensor_argument", IN_STEPS | IN_PHASES,
      "Pass the value that changes as a tensor, or use it outside the compiled function", NULL,
      new_values},
+    {"warm_up_modes", IN_LATE_SPIKE | IN_PHASES,
+     "Before the loop, call the compiled function once in each mode and with each type of argument",
+     NULL, new_modes, .moves = true},
     {"do_not_specialize", IN_STEPS | IN_PHASES, "@triton.jit(do_not_specialize=[...])",
      "the kernel may run slower", new_specializations, .word = say_do_not_specialize},
     {"steady_constexpr", IN_LATE_SPIKE | IN_EVERY_STEP,

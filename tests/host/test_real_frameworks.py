@@ -90,6 +90,45 @@ class RealFrameworkTest(TracedCase):
             r"^waiting for the data loader (1\.9|2\.)\d+ s",
         )
 
+    def test_a_tied_weight_is_overwritten_with_its_twin(self):
+        self.require("torch")
+        source = """
+            import torch
+            net = torch.nn.Sequential(*(torch.nn.Linear(8, 8, bias=False) for _ in range(3)))
+            net[1].weight = net[0].weight
+            net.load_state_dict({"0.weight": torch.ones(8, 8)}, strict=False)
+        """
+        self.trace(source, env=self.env)
+        self.assertEqual(self.misfits(), [])
+        # The first two layers, and the tying, which comes after the layer that was not loaded.
+        self.assertEqual(len(self.spans("overwritten")), 2)
+
+    def test_a_compile_for_another_mode_can_only_be_moved(self):
+        self.require("torch")
+        modes = "net.train(step != 20)", "torch.set_grad_enabled(step != 20)"
+        for switch in (*modes, "net.bias = bias if step == 20 else None"):
+            source = f"""
+                import torch
+                class Net(torch.nn.Linear):
+                    def forward(self, x):
+                        return super().forward(x) * (2 if self.training else 1)
+                net = Net(256, 256)
+                bias = net.bias
+                compiled = torch.compile(net, backend="aot_eager")
+                optimizer = torch.optim.SGD(net.parameters(), 0.1)
+                for step in torch.utils.data.DataLoader(range(30)):
+                    step = step.item(); {switch}
+                    compiled(net.weight)
+                    optimizer.step()
+            """
+            self.trace(source, env=self.env)
+            remedies = self.remedies()
+            self.assertNotIn("tensor_argument", remedies)
+            # This backend keeps nothing there.
+            self.assertNotIn("keep_inductor_cache", remedies)
+            if self.version("python") >= (3, 12):
+                self.assertEqual(remedies["warm_up_modes"]["effect"], "moves")
+
     def test_weights_loaders_and_graph_breaks(self):
         self.require("torch")
         source = """
