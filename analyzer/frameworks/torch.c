@@ -7,7 +7,7 @@
 
 #define LARGE_PINNING (100 * MILLISECONDS)
 #define REGISTERING "pinned_use_cuda_host_register:True,pinned_num_register_threads:8"
-#define REGISTERING_SAVES 0.33 /* of pinning 1 GiB, on an H100's host */
+#define REGISTERING_SAVES 0.4 /* of pinning 1 GiB: 0.33 on an H100's host, 0.49 on an H200's */
 
 static bool is_used(const struct timeline *timeline, const struct process *process)
 {

@@ -133,6 +133,7 @@ def gil_thread(fix):  # a background checkpoint thread competes for the GIL
 
 
 def checkpoint(fix):  # the loop waits while a checkpoint is written
+    import pathlib
     import threading
 
     import torch
@@ -141,6 +142,9 @@ def checkpoint(fix):  # the loop waits while a checkpoint is written
         with open(path, "wb") as file:
             torch.save(state, file)
 
+    # Replacing a file can take longer than writing a new one, so every run starts without any.
+    for old in pathlib.Path(KEEP).glob("step*.pt"):
+        old.unlink()
     net, train = trainer(2048, 16)
     if fix:
         staged = {

@@ -38,9 +38,9 @@ class RemedyRow:
         return [(slow, COLDSPOT), *[(slow, UNTRACED), (fixed, UNTRACED)] * self.saves_time]
 
 
-def case(words: str) -> Program:
-    """The C programs run alone, as in the table of steps."""
-    return Program(tuple(words.split()), alone=".cu" in words)
+def case(words: str, *, alone: bool = False) -> Program:
+    """The C programs always run alone, as in the table of steps."""
+    return Program(tuple(words.split()), alone=alone or ".cu" in words)
 
 
 NO_PYC = case("small.py no_pyc")
@@ -174,10 +174,13 @@ REMEDY_ROWS = [
         fixed=PINNING.setting(PYTORCH_CUDA_ALLOC_CONF=PIN_IN_PARALLEL),
     ),
     RemedyRow(
-        case("small.py fft_plans"), "cuFFT compiled", "torch.fft.ifft2(", ("reuse_fft_plans",)
+        case("small.py fft_plans", alone=True),
+        "cuFFT compiled",
+        "torch.fft.ifft2(",
+        ("reuse_fft_plans",),
     ),
     RemedyRow(
-        case("small_gpu.py graph_each_step"),
+        case("small_gpu.py graph_each_step", alone=True),
         "graph capture",
         "with torch.cuda.graph(",
         ("reuse_graph",),
