@@ -40,7 +40,9 @@
  * bytecode       An import compiling one module's source. name: its top package. detail: the
  *                folder that holds that. outcome: the bytecode was "written", "not written" by
  *                choice, or its place is "read-only". value: Python's -O level.
- * unpickle       name: torch.load or pickle.load. outcome: torch.load "read" or "mapped" the file.
+ * unpickle       name: torch.load, pickle.load or pickle.loads. outcome: torch.load "read" or
+ *                "mapped" the file.
+ * pickle         name: pickle.dump.
  * overwritten    Making parameters that load_state_dict later replaced. name: the model's class.
  * fork           Python's os.fork, in the parent.
  * gc             A garbage collection. value: the generation.
@@ -100,7 +102,8 @@
     X(SPAN_UNPICKLE, "unpickle")               \
     X(SPAN_OVERWRITTEN, "overwritten")         \
     X(SPAN_PAGE_FAULTS, "page_faults")         \
-    X(SPAN_FORK, "fork")
+    X(SPAN_FORK, "fork")                       \
+    X(SPAN_PICKLE, "pickle")
 
 /* Where a Python thread can be: in the user's own code, or within a framework's mark. */
 #define PLACE_KINDS(X)                                                                         \
@@ -148,6 +151,8 @@ enum place_flag {
     X(CHANNEL_SOCKET, "socket")       /* a local one: this end's inode */                         \
     X(CHANNEL_NETWORK, "network")     /* an IP socket: this end's inode */                        \
     X(CHANNEL_EVENT, "event")         /* an eventfd or the like; no id */                         \
+    X(CHANNEL_FLOCK, "flock")         /* a wake that asks for a file's lock; its inode */         \
+    X(CHANNEL_UNLOCK, "unlock")       /* a wake that releases it; likewise */                     \
     X(CHANNEL_RETRY, "retry")         /* one sleep after another; about how many ns each takes */ \
     X(CHANNEL_SPIN, "spin")           /* a loop around sched_yield; no id */
 

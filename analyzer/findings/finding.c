@@ -106,9 +106,9 @@ static const char *site_of(const struct finding *finding, const struct segment *
             return heaviest_site(evidence);
     }
 
-    /* The GIL changes hands every few milliseconds, so no one wait for it says much. */
+    /* Waits for the GIL, or naps between checks, are many and short, so no one says much. */
     const char *site =
-        is_brief || finding->occasion == IN_EVERY_STEP || longest->reason == REASON_GIL
+        is_brief || finding->occasion == IN_EVERY_STEP || finding->cause == CAUSE_HOST_STALL
             ? commonest_site(finding)
             : sampled_site(finding, longest);
     site = *site ? site : heaviest_site(evidence);

@@ -147,7 +147,7 @@ bool python_awaits_autograd(const struct python_frame *frame);
 bool process_is_loader_worker(const struct process *child, const struct process *process);
 
 /* From network.c: what a wait with this Python stack is for, or REASON_NONE. It may be NULL. */
-enum reason network_reason(const struct python_frame *frame);
+enum reason network_reason(const struct python_frame *frame, enum thread_state state);
 
 /* From collectives.c: whether a library's, a function's or a kernel's name is of a collective. */
 bool names_communication(const char *text);

@@ -3,13 +3,26 @@
 #include "timeline/python.h"
 
 #define HUB "*/huggingface_hub/*"
+#define REQUEST_SET_UP (100 * MILLISECONDS)
 
 static bool downloads(const struct python_frame *frame)
 {
     return python_frame_find(frame, HUB, "http_get") || python_frame_find(frame, HUB, "xet_get");
 }
 
-enum reason network_reason(const struct python_frame *frame)
+static bool is_in_web_client(const struct python_frame *frame)
+{
+    static const char *const clients[] = {"*/urllib/request.py",  "*/urllib3/*",
+                                          "*/httpcore/*",         "*/httpx/*",
+                                          "*/aiohttp/client*.py", "*/botocore/endpoint.py"};
+
+    for (size_t i = 0; i < ARRAY_LENGTH(clients); i++)
+        if (python_frame_find(frame, clients[i], "*"))
+            return true;
+    return false;
+}
+
+enum reason network_reason(const struct python_frame *frame, enum thread_state state)
 {
     if (downloads(frame))
         return REASON_NETWORK;
@@ -18,6 +31,9 @@ enum reason network_reason(const struct python_frame *frame)
     if (python_frame_find(frame, HUB, "*http*") || python_frame_find(frame, HUB, "*metadata*") ||
         python_frame_find(frame, HUB, "*_info") || python_frame_find(frame, HUB, "*paginate"))
         return REASON_HUB;
+    /* A client sleeps before it tries again. */
+    if (state == STATE_SLEEP && is_in_web_client(frame))
+        return REASON_NETWORK;
     return python_frame_matches(frame, "*/socket.py", "get*") ? REASON_NETWORK : REASON_NONE;
 }
 
@@ -45,9 +61,15 @@ static double web_requests(const struct symptom *symptom)
 
     const struct python_frame *frame =
         thread_python_at(segment->thread, segment->start_ns + DURATION(segment) / 2);
-    return python_frame_find(frame, "*/urllib/request.py", "*") ||
-           python_frame_find(frame, "*/urllib3/*", "*") ||
-           python_frame_find(frame, "*/httpcore/*", "*");
+    if (!python_frame_find(frame, "*/asyncio/base_events.py", "*_run_once"))
+        return is_in_web_client(frame);
+
+    /* A coroutine is off the stack while it waits, so look at what ran just before. */
+    struct interval before = {segment->start_ns - REQUEST_SET_UP, segment->start_ns};
+    vec_for_overlapping (sample, &segment->thread->python, &before)
+        if (is_in_web_client(sample->frame))
+            return 1;
+    return 0;
 }
 
 static const struct remedy_rule remedies[] = {

@@ -82,6 +82,12 @@ static char *say_keep(const struct symptom *symptom)
                      off && *off ? ", and unset PYTHONDONTWRITEBYTECODE" : "");
 }
 
+static double late_imports(const struct symptom *symptom)
+{
+    return symptom->segment->cause == CAUSE_IMPORT &&
+           symptom->segment->reason == REASON_PYTHON_IMPORT;
+}
+
 /* `run --cold` leaves it alone: a machine without its GPU caches still has its packages. */
 static const struct cache caches[] = {{"bytecode", "PYTHONPYCACHEPREFIX", CACHE_FOLDER_IF_TRIED}};
 
@@ -94,6 +100,9 @@ static const struct python_rule python_rules[] = {
     {IMPORTLIB, "*create_module", REASON_DYNAMIC_LOADER},
     {IMPORTLIB, "ExtensionFileLoader.exec_module", REASON_DYNAMIC_LOADER},
     {"*/joblib/numpy_pickle.py", "load", REASON_UNPICKLE, .name = "joblib.load"},
+    {"*/joblib/numpy_pickle.py", "dump", REASON_SAVE, .name = "joblib.dump"},
+    {"*/numpy/lib/*npyio*.py", "save", REASON_SAVE, .name = "numpy.save"},
+    {"*/numpy/lib/*npyio*.py", "_savez", REASON_SAVE, .name = "numpy.savez"},
     {"*/pyximport/pyxbuild.py", "pyx_to_dll", REASON_EXTENSION, .name = "pyximport"},
 };
 
@@ -106,6 +115,8 @@ static const struct remedy_rule remedies[] = {
      .experiment = {CAUSE_BIT(CAUSE_IMPORT), {"bytecode"}, "PYTHONDONTWRITEBYTECODE", ""}},
     {"local_packages", ANYWHERE, "Keep Python's packages on a faster, local disk",
      "at most; a second run on this machine finds them in memory", .reason = REASON_IMPORT_DISK},
+    {"import_ahead", IN_LATE_SPIKE, "Import that module before the loop", NULL, late_imports,
+     .moves = true},
 };
 
 const struct framework python_framework = {

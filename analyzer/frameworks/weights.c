@@ -81,6 +81,26 @@ static double blocking_saves(const struct symptom *symptom)
     return 1 - PINNED_COPY * (double)copying_ns / (double)DURATION(segment);
 }
 
+static bool is_saving(const struct segment *segment)
+{
+    const struct python_frame *frame = thread_python_at(segment->thread, segment->start_ns);
+
+    for (; frame; frame = frame->caller)
+        if (python_rule_of(frame) && python_rule_of(frame)->reason == REASON_SAVE)
+            return true;
+    return span_around(segment, SPAN_PICKLE, "pickle.dump");
+}
+
+/* The time that such a save waits for the disk has a reason of its own. */
+static double other_saves(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    return segment->start_ns < symptom->last_step_ns &&
+           (segment->reason == REASON_SAVE ||
+            (segment->reason == REASON_DISK && segment->thread && is_saving(segment)));
+}
+
 static double every_other_save(const struct symptom *symptom)
 {
     return holds_up_steps(symptom) ? 0.5 : 0;
@@ -136,7 +156,7 @@ static const struct python_rule python_rules[] = {
 static const struct remedy_rule remedies[] = {
     {"skip_random_init", ANYWHERE,
      "Build the model under `with torch.device(\"meta\")`, then load_state_dict(..., assign=True)",
-     "make buffers that the file lacks outside it", wasted_draws},
+     "make buffers that the file lacks outside it, and tie weights afterwards", wasted_draws},
     {"map_weights", ANYWHERE, "Map the file instead of reading it: torch.load(..., mmap=True)",
      NULL, archive_reads},
     {"load_in_final_form", ANYWHERE,
@@ -150,6 +170,10 @@ static const struct remedy_rule remedies[] = {
      blocking_saves, .word = say_background},
     {"fewer_checkpoints", IN_STEPS | IN_PHASES, "Save checkpoints half as often",
      "a crash then loses more", every_other_save, .word = say_fewer},
+    {"background_saves", IN_STEPS | IN_PHASES,
+     "Write that file in the background, from a copy: arrays on a thread, other objects in a "
+     "process",
+     "at most: it needs a spare CPU, and pickling holds the GIL", other_saves},
 };
 
 const struct framework weights_framework = {.python_rules = LIST(python_rules),

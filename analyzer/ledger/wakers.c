@@ -210,7 +210,8 @@ static bool may_end(const struct wake *wake, const struct thread *waiter, const 
     for (size_t i = 0; i < pause->channel_count; i++)
         if (reaches(wake, waiter, &pause->channels[i]))
             return true;
-    if (pause->channel_count)
+    if (pause->channel_count || wake->channel->kind == CHANNEL_FLOCK ||
+        wake->channel->kind == CHANNEL_UNLOCK)
         return false;
     if (wake->channel->kind == CHANNEL_LOCK || wake->channel->kind == CHANNEL_EVENT)
         return process == waiter->process &&
@@ -274,6 +275,53 @@ struct waker wakers_find(const struct wakers *wakers, const struct thread *waite
     return best;
 }
 
+static int64_t nap_of(const struct pause *pause)
+{
+    return pause_is_on(pause, CHANNEL_RETRY) ? max64(pause->channels->id, 0) : 0;
+}
+
+/* The request for a file's lock that the thread blocked on, or that its last nap followed. */
+static const struct channel_use *refused_request(const struct thread *waiter,
+                                                 const struct pause *pause)
+{
+    int64_t nap_ns = nap_of(pause), asked_ns = nap_ns ? pause->end_ns - nap_ns : pause->start_ns;
+    struct interval near = {asked_ns - nap_ns - WAKE_BEFORE_END,
+                            asked_ns + (nap_ns ?: DURATION(pause)) / 2};
+    const struct channel_use *last = NULL;
+
+    if (!nap_ns && pause->state != STATE_LOCK)
+        return NULL;
+    /* A wait for another lock that came just before is part of the same pause. */
+    if (!nap_ns && pause->channel_count)
+        near.start_ns = pause->start_ns + RESOLUTION;
+    vec_for_starting (wake, &waiter->wakes, &near)
+        if (wake->kind == CHANNEL_FLOCK || wake->kind == CHANNEL_UNLOCK)
+            last = wake;
+    return last && last->kind == CHANNEL_FLOCK ? last : NULL;
+}
+
+struct waker wakers_find_lock_holder(const struct wakers *wakers, const struct thread *waiter,
+                                     const struct pause *pause)
+{
+    const struct channel_use *request = refused_request(waiter, pause);
+
+    if (!request)
+        return (struct waker){0};
+
+    int64_t refused_ns = nap_of(pause) ? pause->start_ns + LONGEST_CHECK : request->start_ns;
+    for (size_t i = vec_first_from(&wakers->wakes, pause->end_ns + RESOLUTION); i-- > 0;) {
+        const struct wake *wake = &wakers->wakes.items[i];
+        if (!wake->channel || wake->channel->id != request->id || wake->thread == waiter)
+            continue;
+        if (wake->channel->kind == CHANNEL_UNLOCK)
+            return (struct waker){wake->time_ns, wake->time_ns > refused_ns ? wake->thread : NULL};
+        /* Closing the file releases its lock too, and leaves no record. */
+        if (wake->channel->kind == CHANNEL_FLOCK && wake->time_ns < refused_ns)
+            return (struct waker){pause->end_ns, wake->thread, true};
+    }
+    return (struct waker){0};
+}
+
 /* The times at which a thread began or stopped working, or went from one wait to another. */
 struct changes {
     int64_t target_ns, nearest_ns;
@@ -303,7 +351,9 @@ static struct changes find_changes(const struct thread *thread, struct interval 
 
     int64_t end_ns =
         thread->samples.count ? vec_last(&thread->samples)->end_ns : thread->process->end_ns;
-    if (end_ns >= window.start_ns && end_ns < window.end_ns)
+    bool ends_with_process =
+        thread->tid != thread->process->pid && thread->process->end_ns - end_ns < WAKE_BEFORE_END;
+    if (!ends_with_process && end_ns >= window.start_ns && end_ns < window.end_ns)
         note_change(&changes, end_ns);
     return changes;
 }
@@ -368,7 +418,7 @@ struct waker wakers_infer(const struct wakers *wakers, const struct thread *wait
 {
     bool spins = pause_is_on(pause, CHANNEL_SPIN);
     int64_t end_ns = pause->end_ns;
-    int64_t nap_ns = pause_is_on(pause, CHANNEL_RETRY) ? max64(pause->channels->id, 0) : 0;
+    int64_t nap_ns = nap_of(pause);
     struct interval lately = {end_ns - nap_ns - lately_queued_ns(waiter, pause) - WAKE_BEFORE_END,
                               end_ns + (spins ? LATEST_AFTER_END : RESOLUTION)};
     struct waker best = {0};
@@ -384,16 +434,23 @@ struct waker wakers_infer(const struct wakers *wakers, const struct thread *wait
         if (process->start_ns > end_ns || process->end_ns < near.start_ns)
             continue;
         bool is_related = are_related(process, waiter->process);
+        /* A child ends only once, and its idle threads merely end with it. */
+        const struct thread *ending =
+            process->end_ns < near.end_ns && process_descends_from(process, waiter->process)
+                ? process_thread(process, process->pid)
+                : NULL;
         AUTO_FREE struct thread_list alive = process_threads_in(process, near);
         vec_for_each (each, &alive) {
             const struct thread *thread = *each;
+            if (ending && thread != ending)
+                continue;
             struct changes last = find_changes(thread, near, end_ns);
             if (thread == waiter || !(last.count || (spins && runs_at(thread, end_ns))) ||
                 is_newborn(thread, pause) || is_woken_by(thread, waiter, pause) ||
                 (!is_related && is_restless(thread, near.start_ns)))
                 continue;
-            size_t earlier =
-                find_changes(thread, (struct interval){pause->start_ns, near.start_ns}, 0).count;
+            struct interval before = {pause->start_ns, near.start_ns};
+            size_t earlier = ending ? 0 : find_changes(thread, before, 0).count;
             /* Whoever works on without a break is the last resort. */
             double odds = last.count ? chance(last.nearest_ns - end_ns, earlier)
                                      : chance(DURATION(pause), earlier + MOST_CHANGES_COUNTED);

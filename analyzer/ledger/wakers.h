@@ -53,6 +53,10 @@ struct wakers wakers_index(const struct timeline *timeline);
 struct waker wakers_find(const struct wakers *wakers, const struct thread *waiter,
                          const struct pause *pause, int64_t latest_ns);
 
+/* Who held a file's lock that the waiter had asked for, whether it blocked or kept trying. */
+struct waker wakers_find_lock_holder(const struct wakers *wakers, const struct thread *waiter,
+                                     const struct pause *pause);
+
 /* For a wait that no call ends, such as a spin: who began or stopped working just as it ended. */
 struct waker wakers_infer(const struct wakers *wakers, const struct thread *waiter,
                           const struct pause *pause);

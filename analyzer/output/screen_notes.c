@@ -1,6 +1,7 @@
 /* What a reader must know of the traces, and of the bundle that a run started from. */
 #include "output/report.h"
 #include "output/screen.h"
+#include "timeline/waits.h"
 
 static void add_notices(struct sentences *notes, const struct job *job)
 {
@@ -47,7 +48,7 @@ static void add_host_only(struct sentences *notes, const struct job *job)
     if (pythons > 1 && job->ranks.count == 1)
         sentences_add(notes, xasprintf("Note: This is only %s (pid %lld), which of %s Python "
                                        "processes imports and compiles most.",
-                                       run->process->name, (long long)run->process->pid,
+                                       process_title(run->process), (long long)run->process->pid,
                                        text_count(pythons).text));
 }
 

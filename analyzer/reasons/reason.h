@@ -56,6 +56,7 @@
     X(REASON_CAST, "cast", CAUSE_IO, "moving and converting weights") \
     X(REASON_UNPICKLE, "unpickle", CAUSE_IO, "unpickling") \
     X(REASON_CHECKPOINT, "checkpoint", CAUSE_IO, "writing a checkpoint") \
+    X(REASON_SAVE, "save", CAUSE_IO, "saving arrays or a pickle") \
     X(REASON_GC, "gc", CAUSE_HOST_STALL, "garbage collection") \
     X(REASON_DATA_WAIT, "data_wait", CAUSE_HOST_STALL, "waiting for the data loader") \
     X(REASON_LOADER_RESTART, "loader_restart", CAUSE_HOST_STALL, "restarting the loader's workers") \

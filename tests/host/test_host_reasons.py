@@ -79,6 +79,20 @@ class OtherReasonsTest(TracedCase):
         finding = self.finding("io")
         self.assertEqual((finding["reason"], finding["site"]), ("unpickle", self.site("print")))
 
+    def test_unpickling_bytes_unless_they_are_small(self):
+        self.trace("""
+            import pickle, time
+            class Slow:
+                def __reduce__(self): return spend, (self.seconds,)
+            def spend(seconds):
+                end = time.perf_counter() + seconds
+                while time.perf_counter() < end: pass
+            for Slow.seconds in (0.002, 0.2): pickle.loads(pickle.dumps(Slow()))
+        """)
+        (span,) = self.spans("unpickle")
+        self.assertEqual((span.name, self.finding("io")["reason"]), ("pickle.loads", "unpickle"))
+        self.assertGreater(span.end - span.start, 200_000_000)
+
     def load_and_cast(self, loading_s):
         busy = """
             import time
@@ -182,6 +196,38 @@ class LaterStepsTest(ScopedCase):
                 optimizer.step()
         """),
         )
+
+    def test_an_import_in_a_late_step_can_be_moved(self):
+        self.write("plots.py", "import time; time.sleep(0.3)")
+        self.record("""
+            for step in range(20):
+                model(); optimizer.step()
+                if step == 10: import plots
+        """)
+        remedy = self.remedies()["import_ahead"]
+        self.assertEqual(remedy["saving_ns"], 0)
+        self.assertAlmostEqual(remedy["moved_ns"], 300_000_000, delta=60_000_000)
+
+    def test_saving_a_pickle_or_arrays(self):
+        self.write("site-packages/numpy/__init__.py", "")
+        self.write("site-packages/numpy/lib/_npyio_impl.py", "def _savez(what): what.__reduce__()")
+        for save in ("pickle.dump(Slow(), io.BytesIO())", "_savez(Slow())"):
+            savings = self.savings(f"""
+                import io, pickle
+                from numpy.lib._npyio_impl import _savez
+                class Slow:
+                    def __reduce__(self):
+                        end = time.perf_counter() + 0.2
+                        while time.perf_counter() < end: pass
+                        return int, ()
+                for step in range(20):
+                    model(); optimizer.step()
+                    if step in (10, 19): {save}
+            """)
+            # The last one has to be waited for.
+            self.assertAlmostEqual(savings["background_saves"], 200_000_000, delta=40_000_000)
+            self.assertNotIn("fewer_checkpoints", savings)
+            self.assertEqual(self.finding("io")["reason"], "save")
 
     def test_numba_compiles_unless_it_loads(self):
         dispatcher = """

@@ -1,5 +1,6 @@
 """A wait is charged with what the awaited thread or process did, and with nothing else."""
 
+import itertools
 import re
 import textwrap
 
@@ -98,6 +99,14 @@ class Chains(WaitsCase):
         self.assert_placed()
         self.assertIn("in thread loader", self.stall()["evidence"])
 
+    def test_a_process_goes_by_the_name_that_it_was_given(self):
+        for name, title in (("'indexer'", "indexer"), (None, "python")):
+            self.explain(f"""
+                child = fork.Process(target=on_path, name={name})
+                child.start(); child.join()
+            """)
+            self.assertIn(f"in process {title}", self.stall()["evidence"])
+
     def test_a_pipe_and_a_socket_in_turn(self):
         self.explain("""
             fork.Process(target=off_path, daemon=True).start()
@@ -124,6 +133,42 @@ class Chains(WaitsCase):
         """)
         self.assert_placed()
         self.assertTrue(self.stall()["inferred"])
+
+    def test_sleeps_that_end_with_a_child_lead_to_its_main_thread(self):
+        self.explain("""
+            def build():
+                threading.Thread(target=threading.Event().wait, daemon=True).start()
+                for _ in range(40): compute(None, 0.002); time.sleep(0.002)
+                on_path()
+            child = fork.Process(target=build)
+            child.start()
+            while child.is_alive(): time.sleep(0.05)
+        """)
+        self.assert_placed()
+
+    def test_a_files_lock_leads_to_its_holder(self):
+        takings = "fcntl.flock(file, fcntl.LOCK_EX)", "while refused(file): time.sleep(0.01)"
+        releases = "fcntl.flock(file, fcntl.LOCK_UN)", "file.close()"
+        for taking, release in itertools.product(takings, releases):
+            with self.subTest(taking=taking, release=release):
+                self.explain(f"""
+                    import fcntl
+                    def refused(file):
+                        try: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        except BlockingIOError: return True
+                    def hold():
+                        file = open("lock", "w")
+                        fcntl.flock(file, fcntl.LOCK_EX); held.set()
+                        on_path()
+                        {release}; compute(None, 0.2)
+                    held = fork.Event()
+                    fork.Process(target=off_path, daemon=True).start()
+                    fork.Process(target=hold).start()
+                    held.wait(); file = open("lock", "w")
+                    {taking}
+                """)
+                self.assert_placed()
+                self.assertEqual(self.stall()["inferred"], "close" in release)
 
     def test_a_spin_leads_to_the_process_that_ends_it(self):
         self.explain("""
@@ -165,6 +210,13 @@ class Chains(WaitsCase):
             on_path()
         """)
         self.assert_placed("sleeping")
+
+    def test_many_naps_outweigh_a_longer_sleep_at_another_line(self):
+        self.explain("""
+            time.sleep(0.2); compute(None, 0.05)
+            for _ in range(10): time.sleep(0.05); compute(None, 0.02)
+        """)
+        self.assertEqual(self.stall()["site"], self.site("range(10)"))
 
     def test_a_shell_leads_to_its_child_by_name(self):
         self.explain("""
@@ -238,8 +290,37 @@ opener = web.build_opener(web.ProxyHandler({{}}))
 with contextlib.suppress(OSError):
     opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.5)"""
         )
-        (remedy,) = [r for r in self.explained["remedies"] if r["id"] == "skip_web_request"]
-        self.assertAlmostEqual(remedy["saving_ns"], 0.5e9, delta=0.1e9)
+        self.assertAlmostEqual(self.web_saving(), 0.5, delta=0.1)
+
+    def web_saving(self):
+        savings = {remedy["id"]: remedy["saving_ns"] for remedy in self.explained["remedies"]}
+        return savings.get("skip_web_request", 0) / 1e9
+
+    def test_so_can_the_sleeps_between_its_tries(self):
+        self.write("site-packages/urllib3/__init__.py", "import time\ndef retry(): time.sleep(0.4)")
+        self.explain("import urllib3; urllib3.retry()")
+        self.assertEqual(self.stall()["reason"], "network")
+        self.assertAlmostEqual(self.web_saving(), 0.4, delta=0.08)
+
+    def test_so_can_a_coroutines_request_but_not_its_other_waits(self):
+        client = """
+            import asyncio, contextlib, time
+            async def get(address):
+                end = time.perf_counter() + 0.03
+                while time.perf_counter() < end: pass
+                reader, writer = await asyncio.open_connection(*address)
+                writer.write(b"GET /")
+                with contextlib.suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(reader.read(), 0.4)
+        """
+        for package, saving in (("httpx", 0.4), ("rendezvous", 0)):
+            self.write(f"site-packages/{package}/__init__.py", client)
+            self.explain(
+                f"{self.SERVER}import asyncio, {package}\n"
+                f"asyncio.run({package}.get(silent.getsockname()))"
+            )
+            self.assertEqual(self.stall()["reason"], "network")
+            self.assertAlmostEqual(self.web_saving(), saving, delta=0.08)
 
     def test_asking_the_hub_can_be_skipped(self):
         self.assertEqual(self.ask("huggingface_hub", "get_hf_file_metadata"), ("hub", True))

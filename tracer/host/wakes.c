@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -38,7 +39,7 @@ static struct spin {
 static atomic_bool watching;
 
 #define WRAPPED(X) \
-    X(write) X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(sem_post) X(sched_yield)
+    X(write) X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(flock) X(sem_post) X(sched_yield)
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define BIND_NEXT(name) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
 WRAPPED(DECLARE_NEXT)
@@ -134,6 +135,19 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t address_size)
 {
     note_write(fd);
     return next_connect(fd, address, address_size);
+}
+
+EXPORT int flock(int fd, int operation)
+{
+    int saved_errno = errno;
+    struct stat file;
+    bind_next();
+    if (watching && fstat(fd, &file) == 0)
+        note((struct channel){operation & LOCK_UN ? CHANNEL_UNLOCK : CHANNEL_FLOCK,
+                              (int64_t)file.st_ino},
+             clock_now());
+    errno = saved_errno;
+    return next_flock(fd, operation);
 }
 
 /* Python's locks are semaphores. glibc's begin with their value, waiters and whether shared. */

@@ -76,9 +76,12 @@ void detect_in_python(const struct ledger *ledger, const struct thread *thread,
 
     claim_stacks(ledger, thread, &waiting, claims);
     vec_for_each (span, &thread->spans) {
-        enum reason reason = text_is(span->name, "torch.load") ? REASON_WEIGHTS : REASON_UNPICKLE;
-        if (span->kind == SPAN_UNPICKLE)
-            claims_add_outside(claims, CLAIM(span, reason, PRIORITY_PYTHON, span->name), &waiting);
+        if (span->kind != SPAN_UNPICKLE && span->kind != SPAN_PICKLE)
+            continue;
+        enum reason reason = span->kind == SPAN_PICKLE           ? REASON_SAVE
+                             : text_is(span->name, "torch.load") ? REASON_WEIGHTS
+                                                                 : REASON_UNPICKLE;
+        claims_add_outside(claims, CLAIM(span, reason, PRIORITY_PYTHON, span->name), &waiting);
     }
     /* A save first waits for the kernels that the step left running. */
     vec_for_each (visit, &thread->visits)

@@ -17,13 +17,15 @@ if TYPE_CHECKING:
 
 SHORTEST_IMPORT_NS = 50_000
 SHORTEST_INNER_IMPORT_NS = 3_000_000
-SHORTEST_UNPICKLING_NS = 1_000_000
+SHORTEST_PICKLE_NS = 1_000_000
+LONGEST_MESSAGE_NS = 50_000_000  # pickle.loads also decodes what processes send each other
 
 # When the program has imported the module on the left, the functions on the right get it.
 FRAMEWORK_HOOKS = {
     "_signal": "interpreter.relay_signals",
     "threading": "interpreter.name_threads",
     "_pickle": "interpreter.watch_pickles",
+    "multiprocessing.process": "interpreter.name_processes",
     "multiprocessing.spawn": "program.watch_spawns",
     "IPython.core.compilerop": "program.watch_cells",
     "bdb": "scopes.watch_debugger",
@@ -89,14 +91,20 @@ def end_import(begun: tuple[str, int, int], module: object) -> None:
         hook_framework(name)
 
 
-def end_pickle(start: int, _: object) -> None:
-    if native.now() - start >= SHORTEST_UNPICKLING_NS:
-        record.span("unpickle", start, "pickle.load")
+def time_pickling(module: Any, function: str, kind: str, shortest_ns: int) -> None:
+    def end(start: int, _: object) -> None:
+        if native.now() - start >= shortest_ns:
+            record.span(kind, start, f"pickle.{function}")
+
+    original = getattr(module, function)
+    setattr(module, function, record.wrap(original, lambda *_, **__: native.now(), end))
 
 
 def watch_pickles(module: Any) -> None:
-    """It is written in C, so no Python stack shows it."""
-    module.load = record.wrap(module.load, lambda *_, **__: native.now(), end_pickle)
+    """These are written in C, so no Python stack shows them."""
+    time_pickling(module, "load", "unpickle", SHORTEST_PICKLE_NS)
+    time_pickling(module, "loads", "unpickle", LONGEST_MESSAGE_NS)
+    time_pickling(module, "dump", "pickle", SHORTEST_PICKLE_NS)
 
 
 def step_aside(*_: object, **__: object) -> tuple[int, int]:
@@ -128,12 +136,28 @@ def relay_signals(module: Any) -> None:
             module.signal(number, handler)
 
 
-def name_thread(thread: Any) -> None:
+def name_this_thread(name: str) -> None:
     """Only a plain word is kept: a name may have been made from an address or a path."""
-    name = thread.name
-    plain = name.translate({ord(mark): "_" for mark in "-() "})
-    if plain.isidentifier() and thread.native_id != os.getpid():
+    if name.translate({ord(mark): "_" for mark in "-() "}).isidentifier():
         native.name_thread(record.encode(name[:63]))
+
+
+def name_thread(thread: Any) -> None:
+    if thread.native_id != os.getpid():
+        name_this_thread(thread.name)
+
+
+def name_process(process: Any, *_: object, **__: object) -> None:
+    """A name that ends in the process's number was made up by multiprocessing, and says less."""
+    if not process.name.endswith("-" + ":".join(map(str, process._identity))):
+        name_this_thread(process.name)
+
+
+def name_processes(module: Any) -> None:
+    """Each new process calls this method on itself."""
+    module.BaseProcess._bootstrap = record.wrap(
+        module.BaseProcess._bootstrap, name_process, lambda *_: None
+    )
 
 
 def name_threads(module: Any) -> None:

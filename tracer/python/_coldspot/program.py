@@ -15,7 +15,7 @@ LONGEST_CONSOLE_SCRIPT = 1024
 
 # These only start, serve or watch other code, so their own loops are never a program's steps.
 RUNNERS = {
-    *("accelerate", "deepspeed", "ray", "torch"),
+    *("accelerate", "deepspeed", "joblib", "ray", "torch"),
     *("celery", "fastapi", "flask", "gunicorn", "hypercorn", "streamlit", "uvicorn"),
     *("IPython", "ipykernel", "ipykernel_launcher", "nbconvert", "notebook", "papermill"),
     *("jupyter", "jupyter_client", "jupyter_core", "jupyterlab"),
