@@ -116,6 +116,8 @@ class RealFrameworkTest(TracedCase):
                 bias = net.bias
                 compiled = torch.compile(net, backend="aot_eager")
                 optimizer = torch.optim.SGD(net.parameters(), 0.1)
+                # The compiler's imports would dwarf the recompile, if step 0 made them.
+                torch.compile(lambda x: x * 2, backend="aot_eager")(bias)
                 for step in torch.utils.data.DataLoader(range(30)):
                     step = step.item(); {switch}
                     compiled(net.weight)
