@@ -294,8 +294,9 @@ static void examine_reading(struct evidence *evidence)
 static void examine_stalls(struct finding *finding)
 {
     vec_for_each (span, &finding->evidence.spans)
-        finding->evidence.full_collections +=
-            (*span)->kind == SPAN_GC && (*span)->value == 2 && DURATION(*span) > finding->ns / 100;
+        finding->evidence.full_collections += (*span)->kind == SPAN_GC &&
+                                              (*span)->value == OLDEST_GENERATION &&
+                                              DURATION(*span) > finding->ns / 100;
     if (finding->recurs != RECURS_EVERY_STEP)
         finding->recurs = RECURS_UNKNOWN;
 }

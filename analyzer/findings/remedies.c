@@ -213,7 +213,7 @@ static struct prescription prescribe(const struct findings *findings, const stru
     intervals_merge(&prescription.reached);
 
     /* Where steps overlap, two findings may hold the same time. */
-    int64_t once_ns = intervals_covered(&prescription.reached, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
+    int64_t once_ns = intervals_total(&prescription.reached);
     if (once_ns < prescription.reached_ns)
         prescription.gain_ns = (int64_t)((double)prescription.gain_ns * (double)once_ns /
                                          (double)prescription.reached_ns);

@@ -82,12 +82,6 @@ static char *say_keep(const struct symptom *symptom)
                      off && *off ? ", and unset PYTHONDONTWRITEBYTECODE" : "");
 }
 
-static double late_imports(const struct symptom *symptom)
-{
-    return symptom->segment->cause == CAUSE_IMPORT &&
-           symptom->segment->reason == REASON_PYTHON_IMPORT;
-}
-
 /* `run --cold` leaves it alone: a machine without its GPU caches still has its packages. */
 static const struct cache caches[] = {{"bytecode", "PYTHONPYCACHEPREFIX", CACHE_FOLDER_IF_TRIED}};
 
@@ -115,8 +109,8 @@ static const struct remedy_rule remedies[] = {
      .experiment = {CAUSE_BIT(CAUSE_IMPORT), {"bytecode"}, "PYTHONDONTWRITEBYTECODE", ""}},
     {"local_packages", ANYWHERE, "Keep Python's packages on a faster, local disk",
      "at most; a second run on this machine finds them in memory", .reason = REASON_IMPORT_DISK},
-    {"import_ahead", IN_LATE_SPIKE, "Import that module before the loop", NULL, late_imports,
-     .moves = true},
+    {"import_ahead", IN_LATE_SPIKE, "Import that module before the loop",
+     .reason = REASON_PYTHON_IMPORT, .moves = true},
 };
 
 const struct framework python_framework = {

@@ -85,9 +85,11 @@ static bool is_saving(const struct segment *segment)
 {
     const struct python_frame *frame = thread_python_at(segment->thread, segment->start_ns);
 
-    for (; frame; frame = frame->caller)
-        if (python_rule_of(frame) && python_rule_of(frame)->reason == REASON_SAVE)
+    for (; frame; frame = frame->caller) {
+        const struct python_rule *rule = python_rule_of(frame);
+        if (rule && rule->reason == REASON_SAVE)
             return true;
+    }
     return span_around(segment, SPAN_PICKLE, "pickle.dump");
 }
 

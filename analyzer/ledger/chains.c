@@ -73,14 +73,15 @@ static void find_wakers(const struct chains *chains, const struct thread *thread
         struct waker *waker = &account->wakers.items[i];
         bool goes_on = i + 1 < account->pauses.count && resumes(pause, pause + 1);
         bool polls = pause_is_on(pause, CHANNEL_SPIN) || pause_is_on(pause, CHANNEL_RETRY);
+        bool is_stall = DURATION(pause) >= SHORTEST_STALL;
 
-        if (DURATION(pause) >= SHORTEST_STALL)
+        if (is_stall)
             *waker = wakers_find_lock_holder(&chains->wakers, thread, pause);
-        if (!waker->thread && DURATION(pause) >= SHORTEST_STALL && !is_timer(pause) && !polls)
+        if (!waker->thread && is_stall && !is_timer(pause) && !polls)
             *waker = wakers_find(&chains->wakers, thread, pause, INT64_MAX);
         if (!waker->thread && goes_on && !is_timer(pause))
             *waker = waker[1];
-        if (!waker->thread && polls && DURATION(pause) >= SHORTEST_STALL)
+        if (!waker->thread && polls && is_stall)
             *waker = wakers_infer(&chains->wakers, thread, pause);
     }
 }
@@ -165,9 +166,9 @@ static struct segment wait_itself(const struct chains *chains, struct link link,
     const struct thread *thread = link.thread;
     const struct process *process = thread->process;
     bool is_inner = pause->state == STATE_LOCK || pause->state == STATE_BLOCKED;
-    const struct python_frame *frame =
-        thread_python_at(thread, pause->start_ns + DURATION(pause) / 2);
-    enum reason reason = is_inner ? REASON_NONE : network_reason(frame, pause->state);
+    int64_t middle_ns = pause->start_ns + DURATION(pause) / 2;
+    enum reason reason =
+        is_inner ? REASON_NONE : network_reason(thread_python_at(thread, middle_ns), pause->state);
 
     if (chains->is_idle && !link.depth)
         return segment_of(REASON_NONE, thread);

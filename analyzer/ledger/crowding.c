@@ -70,16 +70,11 @@ static bool waits_for_pool(const struct crowded_pools *pools, const struct sampl
            DURATION(sample) < LONGEST_POLL && COVERED(&pools->active, &near);
 }
 
-static double total_ns(const struct intervals *pieces)
-{
-    return (double)intervals_covered(pieces, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
-}
-
 /* Takes `ns`, or all there is, from the pieces in equal shares. */
 static void add_crowded(const struct intervals *pieces, double ns, const struct thread *thread,
                         struct segments *crowded)
 {
-    double share = fmin(ns / (total_ns(pieces) + 1), 1);
+    double share = fmin(ns / ((double)intervals_total(pieces) + 1), 1);
     struct segment segment = segment_of(REASON_CROWDING, thread);
 
     segment.inferred = true;
@@ -115,9 +110,10 @@ void crowding_charge(const struct crowded_pools *pools, const struct thread *thr
             intervals_add(&spins, sample->start_ns, sample->end_ns);
     }
 
-    double lost_ns = total_ns(&waits) + total_ns(&spins) - pools->needed_ns;
+    double waits_ns = (double)intervals_total(&waits);
+    double lost_ns = waits_ns + (double)intervals_total(&spins) - pools->needed_ns;
     add_crowded(&waits, lost_ns, thread, &crowded);
-    add_crowded(&spins, lost_ns - total_ns(&waits), thread, &crowded);
+    add_crowded(&spins, lost_ns - waits_ns, thread, &crowded);
     vec_make_disjoint(&crowded);
     segments_fill(segments, &crowded, NULL);
 }

@@ -114,7 +114,7 @@ static struct step measure(const struct scopes *scopes, const struct survey *sur
         step.queued_ns = 0;
     /* The work that it launched, even if that ran after it had ended. */
     intervals_merge(&own);
-    step.gpu_busy_ns = intervals_covered(&own, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
+    step.gpu_busy_ns = intervals_total(&own);
     vec_for_starting (wait, &survey->waits, scope) {
         if (!works_for(process, survey, wait->thread, scope))
             continue;

@@ -71,8 +71,7 @@ static void add_savings(struct summary *summary, const struct chapter *chapter)
 {
     vec_for_each (remedy, &chapter->run->findings.remedies) {
         double ours_ns = (double)COVERED(&remedy->reached, chapter);
-        double all_ns =
-            (double)intervals_covered(&remedy->reached, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
+        double all_ns = (double)intervals_total(&remedy->reached);
         if (ours_ns > 0 && remedy->saving_ns)
             summary_add_saving(summary, remedy->rule->id,
                                (int64_t)((double)remedy->saving_ns * (ours_ns / all_ns)));

@@ -1,6 +1,7 @@
 #include "timeline/interval.h"
 
 #include "base/intern.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <string.h>
@@ -110,6 +111,11 @@ int64_t intervals_covered(const struct intervals *set, int64_t start_ns, int64_t
     vec_for_overlapping (interval, set, &window)
         covered += OVERLAP(interval, &window);
     return covered;
+}
+
+int64_t intervals_total(const struct intervals *set)
+{
+    return intervals_covered(set, -TIMELINE_LIMIT, 2 * TIMELINE_LIMIT);
 }
 
 void intervals_subtract(struct interval window, const struct intervals *set, struct intervals *rest)

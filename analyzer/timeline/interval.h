@@ -101,6 +101,8 @@ void intervals_merge(struct intervals *set);
 int64_t intervals_covered(const struct intervals *set, int64_t start_ns, int64_t end_ns);
 #define COVERED(set, a) intervals_covered(set, (a)->start_ns, (a)->end_ns)
 
+int64_t intervals_total(const struct intervals *set);
+
 /* Appends to `rest` the parts of the window that the set does not cover. */
 void intervals_subtract(struct interval window, const struct intervals *set,
                         struct intervals *rest);
