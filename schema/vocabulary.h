@@ -153,6 +153,8 @@ enum place_flag {
     X(CHANNEL_EVENT, "event")         /* an eventfd or the like; no id */                         \
     X(CHANNEL_FLOCK, "flock")         /* a wake that asks for a file's lock; its inode */         \
     X(CHANNEL_UNLOCK, "unlock")       /* a wake that releases it; likewise */                     \
+    X(CHANNEL_CONNECT, "connect")     /* a wake that tries to reach a server; its IP port */      \
+    X(CHANNEL_LISTEN, "listen")       /* a wake that makes one reachable; likewise */             \
     X(CHANNEL_RETRY, "retry")         /* one sleep after another; about how many ns each takes */ \
     X(CHANNEL_SPIN, "spin")           /* a loop around sched_yield; no id */
 

@@ -7,16 +7,26 @@
 #define FULL_LOAD 0.75
 #define FEWEST_WAITS 2
 
-/* An epoch's first batch is always waited for, so more workers would not save that wait. */
-static bool opens_epoch(const struct segment *segment)
+const struct span *epoch_opened_by(const struct segment *segment)
 {
     const struct span *wait = span_around(segment, SPAN_DATA_WAIT, "next");
 
     if (!wait)
-        return span_around(segment, SPAN_DATA_WAIT, "start") != NULL;
+        return span_around(segment, SPAN_DATA_WAIT, "start");
     while (wait-- > segment->thread->spans.items)
         if (wait->kind == SPAN_DATA_WAIT)
-            return text_is(wait->name, "start") && wait->value > 0;
+            return text_is(wait->name, "start") && wait->value > 0 ? wait : NULL;
+    return NULL;
+}
+
+bool is_done_for_loader(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    if (segment->thread && segment->thread->process != symptom->process)
+        vec_for_each (thread, &symptom->process->threads)
+            if (thread_span_at(thread, SPAN_DATA_WAIT, segment->start_ns))
+                return true;
     return false;
 }
 
@@ -40,7 +50,8 @@ static double data_waits(const struct symptom *symptom)
     const struct segment *segment = symptom->segment;
     const struct intervals *gpu = &symptom->process->gpu_busy;
 
-    if (segment->reason != REASON_DATA_WAIT || opens_epoch(segment))
+    /* An epoch's first batch is always waited for, so more workers would not save that wait. */
+    if (segment->reason != REASON_DATA_WAIT || epoch_opened_by(segment))
         return 0;
     int64_t idle_ns = DURATION(segment) - COVERED(gpu, segment);
     return (double)min64(idle_ns, DURATION(segment) - receiving_ns(segment)) /
@@ -110,18 +121,65 @@ static int64_t spare_time_ns(const struct symptom *symptom)
     return load > 0 ? (int64_t)((1 - load) * (double)DURATION(&steps)) : TIMELINE_LIMIT;
 }
 
-bool process_is_loader_worker(const struct process *child, const struct process *process)
+static const struct python_frame *worker_loop_in(const struct python_frame *stack)
+{
+    return python_frame_find(stack, "*/_utils/worker.py", "_worker_loop");
+}
+
+/* The frame in which the child loads batches for the process, or NULL. */
+static const struct python_frame *worker_loop_of(const struct process *child,
+                                                 const struct process *process)
 {
     if (child->main_thread && process_descends_from(child, process))
         vec_for_each (sample, &child->main_thread->python)
-            if (python_frame_find(sample->frame, "*/_utils/worker.py", "_worker_loop"))
-                return true;
+            if (worker_loop_in(sample->frame))
+                return worker_loop_in(sample->frame);
+    return NULL;
+}
+
+bool process_is_loader_worker(const struct process *child, const struct process *process)
+{
+    return worker_loop_of(child, process) != NULL;
+}
+
+static bool spawns_workers(const struct symptom *symptom)
+{
+    if (!symptom->process->has_span[SPAN_DATA_WAIT])
+        return false;
+    vec_for_each (child, &symptom->timeline->processes) {
+        const struct python_frame *loop = worker_loop_of(child, symptom->process);
+        if (loop && !python_frame_find(loop, "*/multiprocessing/popen_fork.py", "*"))
+            return true;
+    }
     return false;
+}
+
+/* What a worker imports once it is in its loop, a forked one would import too. */
+static double workers_imports(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    bool imports = segment->reason == REASON_LOADER_RESTART
+                       ? segment->part == CAUSE_IMPORT
+                       : segment->cause == CAUSE_IMPORT && is_done_for_loader(symptom);
+
+    if (!imports)
+        return 0;
+    vec_for_each (child, &symptom->timeline->processes) {
+        const struct python_frame *stack =
+            child->main_thread ? thread_python_at(child->main_thread, segment->start_ns) : NULL;
+        if (worker_loop_in(python_frame_find(stack, "<frozen importlib._bootstrap>", "*")))
+            return 0;
+    }
+    return 1;
 }
 
 static const struct remedy_rule remedies[] = {
     {"persistent_workers", IN_STEPS | IN_PHASES, "Give the DataLoader persistent_workers=True",
      .reason = REASON_LOADER_RESTART},
+    {"fork_workers", ANYWHERE,
+     "Give the DataLoader multiprocessing_context=\"fork\", so that workers need not import again",
+     "only if they use no CUDA, and nothing else that is unsafe after a fork", workers_imports,
+     spawns_workers},
     {"more_loader_workers", IN_LATE_SPIKE | IN_EVERY_STEP,
      "Give the DataLoader more num_workers, or less to do for each sample",
      "at most, if the workers then keep up", data_waits, has_spare_cpus, spare_time_ns},

@@ -145,6 +145,10 @@ bool python_awaits_autograd(const struct python_frame *frame);
 
 /* From data_loader.c: whether `child` was seen to load batches for the process. */
 bool process_is_loader_worker(const struct process *child, const struct process *process);
+/* The loader's start, if the segment is in it or waits for its workers' first batch; or NULL. */
+const struct span *epoch_opened_by(const struct segment *segment);
+/* Whether the segment is what a loader's worker did while the process waited for it. */
+bool is_done_for_loader(const struct symptom *symptom);
 
 /* From network.c: what a wait with this Python stack is for, or REASON_NONE. It may be NULL. */
 enum reason network_reason(const struct python_frame *frame, enum thread_state state);

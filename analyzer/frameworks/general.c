@@ -63,7 +63,8 @@ static double one_time_costs(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
 
-    if (!cause_can_move(segment->cause) || (symptom->per_thread & CAUSE_BIT(segment->cause)))
+    if (!cause_can_move(segment->cause) || (symptom->per_thread & CAUSE_BIT(segment->cause)) ||
+        is_done_for_loader(symptom))
         return 0;
     return 1 - segment_share(segment, &symptom->repeats->forgotten);
 }

@@ -82,6 +82,15 @@ static char *say_keep(const struct symptom *symptom)
                      off && *off ? ", and unset PYTHONDONTWRITEBYTECODE" : "");
 }
 
+/* A process that a step starts has to import for itself. */
+static double own_imports(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    return segment->reason == REASON_PYTHON_IMPORT && segment->thread &&
+           segment->thread->process == symptom->process;
+}
+
 /* `run --cold` leaves it alone: a machine without its GPU caches still has its packages. */
 static const struct cache caches[] = {{"bytecode", "PYTHONPYCACHEPREFIX", CACHE_FOLDER_IF_TRIED}};
 
@@ -109,8 +118,8 @@ static const struct remedy_rule remedies[] = {
      .experiment = {CAUSE_BIT(CAUSE_IMPORT), {"bytecode"}, "PYTHONDONTWRITEBYTECODE", ""}},
     {"local_packages", ANYWHERE, "Keep Python's packages on a faster, local disk",
      "at most; a second run on this machine finds them in memory", .reason = REASON_IMPORT_DISK},
-    {"import_ahead", IN_LATE_SPIKE, "Import that module before the loop",
-     .reason = REASON_PYTHON_IMPORT, .moves = true},
+    {"import_ahead", IN_LATE_SPIKE, "Import that module before the loop", NULL, own_imports,
+     .moves = true},
 };
 
 const struct framework python_framework = {

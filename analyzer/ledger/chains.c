@@ -4,7 +4,7 @@
 #include "frameworks/framework.h"
 #include "ledger/claims.h"
 #include "ledger/parts.h"
-#include "ledger/wakers.h"
+#include "ledger/requests.h"
 #include "timeline/python.h"
 
 #define LONGEST_CHAIN 24
@@ -42,6 +42,7 @@ struct link {
     int64_t until_ns;
     int depth;
     bool inferred;
+    const struct thread *waiter; /* the one that asks; may be NULL */
 };
 
 static void explain(struct chains *chains, struct link link, struct segments *result);
@@ -76,9 +77,13 @@ static void find_wakers(const struct chains *chains, const struct thread *thread
         bool is_stall = DURATION(pause) >= SHORTEST_STALL;
 
         if (is_stall)
-            *waker = wakers_find_lock_holder(&chains->wakers, thread, pause);
+            *waker = requests_find_lock_holder(&chains->wakers, thread, pause);
         if (!waker->thread && is_stall && !is_timer(pause) && !polls)
             *waker = wakers_find(&chains->wakers, thread, pause, INT64_MAX);
+        if (!waker->thread && is_stall)
+            *waker = requests_find_listener(&chains->wakers, thread, pause);
+        if (!waker->thread && is_stall)
+            *waker = requests_find_reader(&chains->wakers, thread, pause);
         if (!waker->thread && goes_on && !is_timer(pause))
             *waker = waker[1];
         if (!waker->thread && polls && is_stall)
@@ -132,7 +137,8 @@ static bool awaits_network(const struct thread *thread, const struct pause *paus
         return false;
     if (pause->channel_count == 1 && pause->channels->kind == CHANNEL_NETWORK)
         for (size_t i = last; i-- > 0 && last - i < LONGEST_CHAIN;)
-            if (thread->wakes.items[i].id == pause->channels->id)
+            if (thread->wakes.items[i].kind == CHANNEL_NETWORK &&
+                thread->wakes.items[i].id == pause->channels->id)
                 return true;
     vec_for_starting (wake, &thread->wakes, &before)
         if (wake->kind == CHANNEL_NETWORK &&
@@ -198,14 +204,19 @@ static void follow_pause(struct chains *chains, struct link link, const struct p
         struct waker exact = wakers_find(&chains->wakers, link.thread, pause, link.until_ns);
         waker = exact.thread ? exact : waker;
     }
+    if (waker.inferred && waker.thread == link.waiter)
+        waker = (struct waker){0}; /* two threads that both nap do not wait for each other */
 
     struct segment own = wait_itself(chains, link, pause, waker.thread);
+    struct interval awaited = link.window;
     own.inferred = link.inferred;
+    if (waker.is_unnoticed)
+        awaited.end_ns = min64(awaited.end_ns, waker.time_ns);
     /* Whoever answers for the hub, the request is what there is to change. */
     if (waker.thread && own.reason != REASON_HUB && !is_out_of_reach(chains, waker.thread->process))
         explain(chains,
-                (struct link){waker.thread, link.window, waker.time_ns, link.depth + 1,
-                              link.inferred || waker.inferred},
+                (struct link){waker.thread, awaited, waker.time_ns, link.depth + 1,
+                              link.inferred || waker.inferred, link.thread},
                 &found);
     if (own.reason) {
         vec_make_disjoint(&found);
@@ -344,6 +355,43 @@ static void fill(struct step *part, struct segments *found, const struct interva
     vec_free(found);
 }
 
+static struct segment as_part_of_restart(const struct segment *done, const struct thread *waiter)
+{
+    struct segment restart = segment_of(REASON_LOADER_RESTART, waiter);
+
+    restart.part = done->cause;
+    restart.part_reason = done->part == done->cause ? done->part_reason : done->reason;
+    return restart;
+}
+
+/*
+ * A loader's new workers may have to import or compile before they can make a batch. In a restart
+ * that is only a part, since kept workers would not do it again.
+ */
+static void follow_new_workers(struct chains *chains, struct step *part)
+{
+    const struct segments unclaimed = {0};
+    AUTO_FREE struct segments one_offs = {0};
+
+    vec_for_each (wait, &part->segments) {
+        const struct span *start =
+            wait->part_reason == REASON_DATA_WAIT ? epoch_opened_by(wait) : NULL;
+        bool restarts = wait->part_reason == REASON_LOADER_RESTART ||
+                        (start && text_is(start->outcome, "restarted"));
+        AUTO_FREE struct segments found = {0};
+        if (restarts || (start && text_is(start->outcome, "new")))
+            follow_pauses(chains, (struct link){part->thread, INTERVAL_OF(wait), INT64_MAX},
+                          &unclaimed, &found);
+        vec_for_each (done, &found) {
+            struct segment shown = restarts ? as_part_of_restart(done, wait->thread) : *done;
+            if (done->cause == CAUSE_IMPORT || done->cause == CAUSE_JIT)
+                segments_push(&one_offs, &shown, INTERVAL_OF(done));
+        }
+    }
+    vec_make_disjoint(&one_offs);
+    segments_overlay(&part->segments, &one_offs);
+}
+
 void chains_follow(struct chains *chains, struct step *part)
 {
     const struct ledger *ledger = chains->ledger;
@@ -353,6 +401,7 @@ void chains_follow(struct chains *chains, struct step *part)
     chains->is_idle = part->scope->kind == SCOPE_IDLE;
     if (chains->is_idle && ledger->steps.count && part->start_ns >= ledger->steps.items->start_ns)
         return;
+    follow_new_workers(chains, part);
     follow_pauses(chains, (struct link){part->thread, INTERVAL_OF(part), INT64_MAX},
                   &part->segments, &found);
     fill(part, &found, &ledger->process->gpu_busy);
@@ -391,7 +440,7 @@ void chains_close(struct chains *chains)
         free(books->accounts);
         ledger_free(&books->ledger);
     }
-    vec_free(&chains->wakers.wakes);
+    wakers_free(&chains->wakers);
     free(chains->books);
     free(chains);
 }

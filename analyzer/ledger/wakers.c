@@ -5,14 +5,11 @@
 
 #include <math.h>
 
-/* A wait's end is sampled, and the woken thread may first wait for a CPU. */
-#define WAKE_BEFORE_END (30 * MILLISECONDS)
 /* On a crowded CPU it may wait this long, so a wake that can only be meant for it still counts. */
 #define ADDRESSED_BEFORE_END (500 * MILLISECONDS)
 #define WAKE_AFTER_END (8 * MILLISECONDS)
 /* The sampler may wait for a CPU too, and then places the end less well. */
 #define LATEST_AFTER_END (30 * MILLISECONDS)
-#define RESOLUTION (1 * MILLISECONDS)
 /* The kernel may take this long to take a process down, after its last record. */
 #define LONGEST_EXIT (1000 * MILLISECONDS)
 #define MOST_CHANGES_COUNTED 1000
@@ -173,10 +170,19 @@ struct wakers wakers_index(const struct timeline *timeline)
             vec_push(&wakers.wakes, (struct wake){process->end_ns, first});
         vec_for_each (thread, &process->threads)
             vec_for_each (wake, &thread->wakes)
-                vec_push(&wakers.wakes, (struct wake){wake->start_ns, thread, wake});
+                if (wake->kind != CHANNEL_CONNECT)
+                    vec_push(wake->kind == CHANNEL_LISTEN ? &wakers.listens : &wakers.wakes,
+                             (struct wake){wake->start_ns, thread, wake});
     }
     vec_sort(&wakers.wakes, wake_compare);
+    vec_sort(&wakers.listens, wake_compare);
     return wakers;
+}
+
+void wakers_free(struct wakers *wakers)
+{
+    vec_free(&wakers->wakes);
+    vec_free(&wakers->listens);
 }
 
 /* A socket's two ends have inodes of their own, so any other socket may be the peer. */
@@ -273,53 +279,6 @@ struct waker wakers_find(const struct wakers *wakers, const struct thread *waite
         }
     }
     return best;
-}
-
-static int64_t nap_of(const struct pause *pause)
-{
-    return pause_is_on(pause, CHANNEL_RETRY) ? max64(pause->channels->id, 0) : 0;
-}
-
-/* The request for a file's lock that the thread blocked on, or that its last nap followed. */
-static const struct channel_use *refused_request(const struct thread *waiter,
-                                                 const struct pause *pause)
-{
-    int64_t nap_ns = nap_of(pause), asked_ns = nap_ns ? pause->end_ns - nap_ns : pause->start_ns;
-    struct interval near = {asked_ns - nap_ns - WAKE_BEFORE_END,
-                            asked_ns + (nap_ns ?: DURATION(pause)) / 2};
-    const struct channel_use *last = NULL;
-
-    if (!nap_ns && pause->state != STATE_LOCK)
-        return NULL;
-    /* A wait for another lock that came just before is part of the same pause. */
-    if (!nap_ns && pause->channel_count)
-        near.start_ns = pause->start_ns + RESOLUTION;
-    vec_for_starting (wake, &waiter->wakes, &near)
-        if (wake->kind == CHANNEL_FLOCK || wake->kind == CHANNEL_UNLOCK)
-            last = wake;
-    return last && last->kind == CHANNEL_FLOCK ? last : NULL;
-}
-
-struct waker wakers_find_lock_holder(const struct wakers *wakers, const struct thread *waiter,
-                                     const struct pause *pause)
-{
-    const struct channel_use *request = refused_request(waiter, pause);
-
-    if (!request)
-        return (struct waker){0};
-
-    int64_t refused_ns = nap_of(pause) ? pause->start_ns + LONGEST_CHECK : request->start_ns;
-    for (size_t i = vec_first_from(&wakers->wakes, pause->end_ns + RESOLUTION); i-- > 0;) {
-        const struct wake *wake = &wakers->wakes.items[i];
-        if (!wake->channel || wake->channel->id != request->id || wake->thread == waiter)
-            continue;
-        if (wake->channel->kind == CHANNEL_UNLOCK)
-            return (struct waker){wake->time_ns, wake->time_ns > refused_ns ? wake->thread : NULL};
-        /* Closing the file releases its lock too, and leaves no record. */
-        if (wake->channel->kind == CHANNEL_FLOCK && wake->time_ns < refused_ns)
-            return (struct waker){pause->end_ns, wake->thread, true};
-    }
-    return (struct waker){0};
 }
 
 /* The times at which a thread began or stopped working, or went from one wait to another. */

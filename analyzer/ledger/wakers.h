@@ -7,6 +7,9 @@
 
 /* Between the rounds of a loop that waits with a time-out, a thread runs for less than this. */
 #define LONGEST_CHECK (5 * MILLISECONDS)
+/* A wait's end is sampled, and the woken thread may first wait for a CPU. */
+#define WAKE_BEFORE_END (30 * MILLISECONDS)
+#define RESOLUTION (1 * MILLISECONDS)
 
 /* An unbroken wait for one thing. */
 struct pause {
@@ -29,33 +32,37 @@ static inline bool pause_is_on(const struct pause *pause, enum channel_kind kind
     return false;
 }
 
+static inline int64_t nap_of(const struct pause *pause)
+{
+    return pause_is_on(pause, CHANNEL_RETRY) ? max64(pause->channels->id, 0) : 0;
+}
+
 /* Who ended a wait, and when. */
 struct waker {
     int64_t time_ns;
     const struct thread *thread; /* NULL: nobody that was traced */
     bool inferred;
+    bool is_unnoticed; /* the wait goes on until the waiter next looks */
+};
+
+struct wake {
+    int64_t time_ns;
+    const struct thread *thread;
+    const struct channel_use *channel; /* NULL: its process ended */
 };
 
 /* What may end a wait, in all processes, in order of time. */
 struct wakers {
     const struct timeline *timeline;
-    VEC(struct wake {
-        int64_t time_ns;
-        const struct thread *thread;
-        const struct channel_use *channel; /* NULL: its process ended */
-    })
-    wakes;
+    VEC(struct wake) wakes, listens;
 };
 
 struct wakers wakers_index(const struct timeline *timeline);
+void wakers_free(struct wakers *wakers);
 
 /* The waker that the records show. The wait is known to have been over by `latest_ns`. */
 struct waker wakers_find(const struct wakers *wakers, const struct thread *waiter,
                          const struct pause *pause, int64_t latest_ns);
-
-/* Who held a file's lock that the waiter had asked for, whether it blocked or kept trying. */
-struct waker wakers_find_lock_holder(const struct wakers *wakers, const struct thread *waiter,
-                                     const struct pause *pause);
 
 /* For a wait that no call ends, such as a spin: who began or stopped working just as it ended. */
 struct waker wakers_infer(const struct wakers *wakers, const struct thread *waiter,

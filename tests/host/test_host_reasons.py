@@ -208,6 +208,17 @@ class LaterStepsTest(ScopedCase):
         self.assertEqual(remedy["saving_ns"], 0)
         self.assertAlmostEqual(remedy["moved_ns"], 300_000_000, delta=60_000_000)
 
+    def test_a_childs_import_cannot_be_moved(self):
+        self.write("plots.py", "import time; time.sleep(0.3)")
+        self.record("""
+            import subprocess, sys
+            for step in range(20):
+                model(); optimizer.step()
+                if step == 10: subprocess.run([sys.executable, "-c", "import plots"], check=True)
+        """)
+        self.assertGreater(self.report(self.database)["steps"][10]["causes"]["import"], 250_000_000)
+        self.assertNotIn("import_ahead", self.remedies())
+
     def test_saving_a_pickle_or_arrays(self):
         self.write("site-packages/numpy/__init__.py", "")
         self.write("site-packages/numpy/lib/_npyio_impl.py", "def _savez(what): what.__reduce__()")

@@ -90,6 +90,43 @@ class RealFrameworkTest(TracedCase):
             r"^waiting for the data loader (1\.9|2\.)\d+ s",
         )
 
+    def trace_loader(self, context, epochs, in_worker="pass"):
+        self.require("torch")
+        self.write("decoder.py", "import time; time.sleep(0.5)")
+        source = f"""
+            import time, torch
+            def collate(items):
+                {in_worker}
+            if __name__ == "__main__":
+                torch.set_num_threads(1)
+                net = torch.nn.Linear(1000, 1000)
+                optimizer = torch.optim.SGD(net.parameters(), 0.1)
+                loader = torch.utils.data.DataLoader(
+                    list(range(80_000)), 10_000, num_workers=1, collate_fn=collate,
+                    multiprocessing_context={context!r})
+                for epoch in range({epochs}):
+                    start = time.perf_counter()
+                    for index, _ in enumerate(loader):
+                        if index == 0: print(time.perf_counter() - start)
+                        net(net.weight)
+                        optimizer.step()
+        """
+        return [float(wait) * 1e9 for wait in self.trace(source, env=self.env).stdout.split()]
+
+    def test_spawned_workers_import_again(self):
+        """The dataset is more than a pipe holds, so the wait is in handing it over."""
+        (wait,) = self.trace_loader("spawn", epochs=1)
+        remedies = self.remedies()
+        self.assertAlmostEqual(remedies["fork_workers"]["saving_ns"], wait, delta=wait / 5)
+        self.assertNotIn("warm_up", remedies)
+
+    def test_kept_workers_would_not_import_again(self):
+        _, *later_waits = self.trace_loader("fork", epochs=3, in_worker="import decoder")
+        remedies = self.remedies()
+        saving = remedies["persistent_workers"]["saving_ns"]
+        self.assertAlmostEqual(saving, sum(later_waits), delta=sum(later_waits) / 5)
+        self.assertNotIn("fork_workers", remedies)
+
     def test_a_tied_weight_is_overwritten_with_its_twin(self):
         self.require("torch")
         source = """

@@ -170,6 +170,40 @@ class Chains(WaitsCase):
                 self.assert_placed()
                 self.assertEqual(self.stall()["inferred"], "close" in release)
 
+    SERVER = """
+            server = socket.socket(); server.bind(("127.0.0.1", 0))
+            def answers():
+                with socket.socket() as client: return not client.connect_ex(server.getsockname())
+            def off_path(): compute(None, 0.2)
+            def serve():
+                for _ in range(40): compute(None, 0.002); time.sleep(0.002)
+                on_path(); server.listen(); off_path()
+            fork.Process(target=serve).start()
+    """
+
+    def test_attempts_to_connect_lead_to_the_server_until_it_listens(self):
+        for nap in ("time.sleep(0.02)", "time.sleep(1.5)", "threading.Event().wait(0.1)"):
+            with self.subTest(nap=nap):
+                self.explain(textwrap.dedent(self.SERVER) + f"while not answers(): {nap}")
+                self.assert_placed()
+                self.assertFalse(self.stall()["inferred"])
+
+    def test_a_client_that_gave_up_does_not_wait_for_the_server(self):
+        self.explain(textwrap.dedent(self.SERVER) + "answers(); time.sleep(1.5)")
+        self.assertGreater(self.planted("on"), 0)
+        self.assertEqual(self.under("delay"), 0)
+
+    def test_a_full_pipe_leads_to_the_child_that_is_to_read_it(self):
+        self.explain("""
+            fork.Process(target=off_path, daemon=True).start(); time.sleep(0.1)
+            reading, writing = os.pipe()
+            def read(): on_path(); os.fdopen(reading, "rb").read(1 << 20); time.sleep(0.1)
+            fork.Process(target=read).start()
+            os.write(writing, bytes(1 << 20))
+        """)
+        self.assert_placed()
+        self.assertTrue(self.stall()["inferred"])
+
     def test_a_spin_leads_to_the_process_that_ends_it(self):
         self.explain("""
             done = fork.RawValue("b")

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -38,8 +39,10 @@ static struct spin {
 } spins[SPIN_COUNTERS];
 static atomic_bool watching;
 
-#define WRAPPED(X) \
-    X(write) X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(flock) X(sem_post) X(sched_yield)
+#define WRAPPED(X)                                                                   \
+    X(write)                                                                         \
+    X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(listen) X(flock) X(sem_post) \
+        X(sched_yield)
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define BIND_NEXT(name) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
 WRAPPED(DECLARE_NEXT)
@@ -131,10 +134,34 @@ EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
     return next_sendmsg(fd, message, flags);
 }
 
+/* An IPv6 address has its port in the same place. */
+static void note_port(enum channel_kind kind, const struct sockaddr_in *address, int64_t now)
+{
+    if (address->sin_family == AF_INET || address->sin_family == AF_INET6)
+        note((struct channel){kind, ntohs(address->sin_port)}, now);
+}
+
 EXPORT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t address_size)
 {
     note_write(fd);
-    return next_connect(fd, address, address_size);
+    int64_t now = clock_now();
+    int result = next_connect(fd, address, address_size);
+    /* After any other error, the address may be unreadable. */
+    if (watching && (result == 0 || errno == ECONNREFUSED || errno == EINPROGRESS))
+        note_port(CHANNEL_CONNECT, address.__sockaddr_in__, now);
+    return result;
+}
+
+EXPORT int listen(int fd, int backlog)
+{
+    struct sockaddr_in address = {0};
+    socklen_t size = sizeof address;
+    bind_next();
+    int64_t now = clock_now();
+    int result = next_listen(fd, backlog);
+    if (watching && result == 0 && getsockname(fd, (struct sockaddr *)&address, &size) == 0)
+        note_port(CHANNEL_LISTEN, &address, now);
+    return result;
 }
 
 EXPORT int flock(int fd, int operation)

@@ -1,0 +1,19 @@
+/* Waits that no wake ends, where the waiter's own request shows whom it waits for. */
+#ifndef COLDSPOT_LEDGER_REQUESTS_H
+#define COLDSPOT_LEDGER_REQUESTS_H
+
+#include "ledger/wakers.h"
+
+/* Who held a file's lock that the waiter had asked for, whether it blocked or kept trying. */
+struct waker requests_find_lock_holder(const struct wakers *wakers, const struct thread *waiter,
+                                       const struct pause *pause);
+
+/* For a wait between two attempts to connect: who went on to listen on that port. */
+struct waker requests_find_listener(const struct wakers *wakers, const struct thread *waiter,
+                                    const struct pause *pause);
+
+/* For a write to a full pipe: the child that the waiter had just started, to hand it its input. */
+struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
+                                  const struct pause *pause);
+
+#endif
