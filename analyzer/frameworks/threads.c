@@ -107,17 +107,24 @@ static bool stops_pool(const struct python_frame *frame)
            python_frame_find(frame, "*/concurrent/futures/process.py", "*shutdown");
 }
 
+/* Where the main thread was meanwhile, or NULL. */
+static const struct python_frame *waiter_of(const struct symptom *symptom)
+{
+    const struct thread *main_thread = symptom->process->main_thread;
+    int64_t middle_ns = symptom->segment->start_ns + DURATION(symptom->segment) / 2;
+
+    return main_thread ? thread_python_at(main_thread, middle_ns) : NULL;
+}
+
 /* Starting a pool of processes, with their imports, and stopping it. */
 static double pool_life(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
-    const struct thread *main_thread = symptom->process->main_thread;
 
-    if (!main_thread || !segment->thread)
+    if (!segment->thread)
         return 0;
 
-    const struct python_frame *waiter =
-        thread_python_at(main_thread, segment->start_ns + DURATION(segment) / 2);
+    const struct python_frame *waiter = waiter_of(symptom);
     if (segment->reason == REASON_FORK ||
         (segment->cause == CAUSE_IMPORT && segment->thread->process != symptom->process))
         return python_frame_find(waiter, "*/multiprocessing/pool.py", "*") ||
@@ -143,13 +150,35 @@ static bool replaces_pool(const struct symptom *symptom)
     return false;
 }
 
+static bool awaits_loader(const struct symptom *symptom)
+{
+    return python_frame_find(waiter_of(symptom), "*/utils/data/dataloader.py", "*") != NULL;
+}
+
+/* Whether a later step started it, and the steps after that kept it. */
+static bool is_late_worker(const struct symptom *symptom, const struct process *child)
+{
+    return child->start_ns > symptom->first_result_ns && child->start_ns < symptom->last_step_ns &&
+           child->end_ns > symptom->last_step_ns && process_descends_from(child, symptom->process);
+}
+
+static double late_workers_imports(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    return segment->cause == CAUSE_IMPORT && segment->thread &&
+           is_late_worker(symptom, segment->thread->process) && !awaits_loader(symptom);
+}
+
 /* Skipping a child also saves its imports. One that lives on is a worker, and is needed. */
 static double awaited_child(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
     const struct process *child = segment->thread ? segment->thread->process : NULL;
 
-    if (segment->start_ns >= symptom->first_result_ns && pool_life(symptom) > 0)
+    if ((segment->start_ns >= symptom->first_result_ns && pool_life(symptom) > 0) ||
+        (child && child != symptom->process &&
+         (awaits_loader(symptom) || is_late_worker(symptom, child))))
         return 0;
     if (!child || child == symptom->process)
         return segment->reason == REASON_CHILD;
@@ -168,8 +197,7 @@ static double awaited_thread(const struct symptom *symptom)
     if (segment->reason != REASON_THREAD)
         return 0;
 
-    const struct python_frame *waiter =
-        thread_python_at(symptom->process->main_thread, segment->start_ns + DURATION(segment) / 2);
+    const struct python_frame *waiter = waiter_of(symptom);
     return segment->start_ns < symptom->first_result_ns ||
            python_frame_find(waiter, "*/concurrent/futures/_base.py", "*") ||
            python_frame_find(waiter, "*/multiprocessing/pool.py", "*") ||
@@ -205,6 +233,9 @@ static const struct remedy_rule remedies[] = {
     {"reuse_process_pool", IN_LATE_SPIKE | IN_EVERY_STEP | IN_PHASES,
      "Start the pool of processes once, before the loop, and keep it", NULL, pool_life,
      replaces_pool},
+    {"start_workers_ahead", IN_LATE_SPIKE,
+     "Start those worker processes before the loop, and wait for a dummy task on each", NULL,
+     late_workers_imports, .moves = true},
     {"skip_child", ANYWHERE,
      "Let the child process run in the background, or keep its result from run to run",
      "only if its result is not needed at once, or does not change", awaited_child},

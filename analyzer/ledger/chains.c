@@ -58,6 +58,10 @@ static bool resumes(const struct pause *pause, const struct pause *next)
 {
     if (next->follows_work || is_timer(next))
         return false;
+    /* Python needs the GIL to look whether its next nap is needed. */
+    if ((pause_is_on(pause, CHANNEL_RETRY) && pause_is_on(next, CHANNEL_GIL)) ||
+        (pause_is_on(pause, CHANNEL_GIL) && pause_is_on(next, CHANNEL_RETRY)))
+        return true;
     return pause_is_on(pause, CHANNEL_SPIN) ||
            (pause->state == next->state && (!pause->channel_count || !next->channel_count ||
                                             (pause->channels->kind == next->channels->kind &&

@@ -50,6 +50,11 @@ static void add_host_only(struct sentences *notes, const struct job *job)
                                        "processes imports and compiles most.",
                                        process_title(run->process), (long long)run->process->pid,
                                        text_count(pythons).text));
+    if (!run->process->complete && !process_is_cut_short(run->process))
+        sentences_add(notes,
+                      xasprintf("Note: Process %lld has no clean end, so its last half second "
+                                "may be missing.",
+                                (long long)run->process->pid));
 }
 
 struct sentences screen_notes(const struct job *job)

@@ -219,6 +219,27 @@ class LaterStepsTest(ScopedCase):
         self.assertGreater(self.report(self.database)["steps"][10]["causes"]["import"], 250_000_000)
         self.assertNotIn("import_ahead", self.remedies())
 
+    def test_a_worker_that_a_late_step_starts_can_start_earlier(self):
+        self.write("plots.py", "import time; time.sleep(0.3)")
+        self.record("""
+            from subprocess import PIPE, Popen
+            import sys
+            for step in range(20):
+                model(); optimizer.step()
+                if step == 10:
+                    script = "import plots, time; print(flush=True); input()"
+                    worker = Popen([sys.executable, "-c", script], stdin=PIPE, stdout=PIPE)
+                    worker.stdout.readline()
+            worker.communicate(b"\\n"); time.sleep(0.2)
+        """)
+        imported = self.report(self.database)["steps"][10]["causes"]["import"]
+        self.assertGreater(imported, 250_000_000)
+        remedies = self.remedies()
+        self.assertAlmostEqual(
+            remedies["start_workers_ahead"]["moved_ns"], imported, delta=imported / 10
+        )
+        self.assertNotIn("skip_child", remedies)
+
     def test_saving_a_pickle_or_arrays(self):
         self.write("site-packages/numpy/__init__.py", "")
         self.write("site-packages/numpy/lib/_npyio_impl.py", "def _savez(what): what.__reduce__()")

@@ -119,6 +119,7 @@ class RealFrameworkTest(TracedCase):
         remedies = self.remedies()
         self.assertAlmostEqual(remedies["fork_workers"]["saving_ns"], wait, delta=wait / 5)
         self.assertNotIn("warm_up", remedies)
+        self.assertNotIn("skip_child", remedies)
 
     def test_kept_workers_would_not_import_again(self):
         _, *later_waits = self.trace_loader("fork", epochs=3, in_worker="import decoder")
@@ -126,6 +127,7 @@ class RealFrameworkTest(TracedCase):
         saving = remedies["persistent_workers"]["saving_ns"]
         self.assertAlmostEqual(saving, sum(later_waits), delta=sum(later_waits) / 5)
         self.assertNotIn("fork_workers", remedies)
+        self.assertNotIn("skip_child", remedies)
 
     def test_a_tied_weight_is_overwritten_with_its_twin(self):
         self.require("torch")

@@ -134,6 +134,16 @@ class Chains(WaitsCase):
         self.assert_placed()
         self.assertTrue(self.stall()["inferred"])
 
+    def test_a_wait_for_the_gil_between_two_sleeps_does_not_end_them(self):
+        self.explain("""
+            def hold_gil(): time.sleep(0.2); sum(range(1_000_000)); threading.Event().wait()
+            child = fork.Process(target=on_path)
+            child.start()
+            threading.Thread(target=hold_gil, daemon=True).start()
+            while child.is_alive(): time.sleep(0.002)
+        """)
+        self.assertGreater(self.under("delay"), 0.75 * self.planted("on"))
+
     def test_sleeps_that_end_with_a_child_lead_to_its_main_thread(self):
         self.explain("""
             def build():

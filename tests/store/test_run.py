@@ -115,6 +115,13 @@ class Run(Case):
         ranks = [each["process"]["rank"] for each in self.report("t.db")["processes"]]
         self.assertEqual(ranks, [0, 1])
 
+    def test_the_report_says_that_its_process_was_killed(self):
+        dying = "import os, time; time.sleep(1); os.kill(os.getpid(), 9)"
+        text = self.shell(f"{sys.executable} -c '{dying}'; true").stderr
+        self.assertIn("its last half second may be missing", text)
+        text = self.shell(f"{sys.executable} -c pass; true", "--force").stderr
+        self.assertNotIn("no clean end", text)
+
     def test_a_command_that_cannot_start(self):
         self.assertIn("command not found", self.coldspot("run", "no-such", status=127).stderr)
         self.assertIn("Permission denied", self.coldspot("run", "/dev/null", status=126).stderr)
