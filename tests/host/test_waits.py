@@ -188,7 +188,7 @@ class Chains(WaitsCase):
             def serve():
                 for _ in range(40): compute(None, 0.002); time.sleep(0.002)
                 on_path(); server.listen(); off_path()
-            fork.Process(target=serve).start()
+            if not os.fork(): serve(); os._exit(0)  # a Process would be joined at exit
     """
 
     def test_attempts_to_connect_lead_to_the_server_until_it_listens(self):
