@@ -39,10 +39,9 @@ static struct spin {
 } spins[SPIN_COUNTERS];
 static atomic_bool watching;
 
-#define WRAPPED(X)                                                                   \
-    X(write)                                                                         \
-    X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(listen) X(flock) X(sem_post) \
-        X(sched_yield)
+#define WRAPPED(X) \
+    X(write)       \
+    X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(listen) X(flock) X(sem_post) X(sched_yield)
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define BIND_NEXT(name) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
 WRAPPED(DECLARE_NEXT)
