@@ -111,9 +111,8 @@ static bool stops_pool(const struct python_frame *frame)
 static const struct python_frame *waiter_of(const struct symptom *symptom)
 {
     const struct thread *main_thread = symptom->process->main_thread;
-    int64_t middle_ns = symptom->segment->start_ns + DURATION(symptom->segment) / 2;
 
-    return main_thread ? thread_python_at(main_thread, middle_ns) : NULL;
+    return main_thread ? thread_python_amid(main_thread, INTERVAL_OF(symptom->segment)) : NULL;
 }
 
 /* Starting a pool of processes, with their imports, and stopping it. */
@@ -176,12 +175,12 @@ static double awaited_child(const struct symptom *symptom)
     const struct segment *segment = symptom->segment;
     const struct process *child = segment->thread ? segment->thread->process : NULL;
 
-    if ((segment->start_ns >= symptom->first_result_ns && pool_life(symptom) > 0) ||
-        (child && child != symptom->process &&
-         (awaits_loader(symptom) || is_late_worker(symptom, child))))
+    if (segment->start_ns >= symptom->first_result_ns && pool_life(symptom) > 0)
         return 0;
     if (!child || child == symptom->process)
         return segment->reason == REASON_CHILD;
+    if (awaits_loader(symptom) || is_late_worker(symptom, child))
+        return 0;
     return segment->cause != CAUSE_JIT && !process_uses_gpu(child) &&
            process_descends_from(child, symptom->process) &&
            (child->end_ns < symptom->first_result_ns ||

@@ -176,9 +176,9 @@ static struct segment wait_itself(const struct chains *chains, struct link link,
     const struct thread *thread = link.thread;
     const struct process *process = thread->process;
     bool is_inner = pause->state == STATE_LOCK || pause->state == STATE_BLOCKED;
-    int64_t middle_ns = pause->start_ns + DURATION(pause) / 2;
     enum reason reason =
-        is_inner ? REASON_NONE : network_reason(thread_python_at(thread, middle_ns), pause->state);
+        is_inner ? REASON_NONE
+                 : network_reason(thread_python_amid(thread, INTERVAL_OF(pause)), pause->state);
 
     if (chains->is_idle && !link.depth)
         return segment_of(REASON_NONE, thread);

@@ -32,14 +32,14 @@ struct waker requests_find_lock_holder(const struct wakers *wakers, const struct
         return (struct waker){0};
 
     int64_t refused_ns = nap_of(pause) ? pause->start_ns + LONGEST_CHECK : request->start_ns;
-    for (size_t i = vec_first_from(&wakers->wakes, pause->end_ns + RESOLUTION); i-- > 0;) {
-        const struct wake *wake = &wakers->wakes.items[i];
-        if (!wake->channel || wake->channel->id != request->id || wake->thread == waiter)
+    for (size_t i = vec_first_from(&wakers->locks, pause->end_ns + RESOLUTION); i-- > 0;) {
+        const struct wake *wake = &wakers->locks.items[i];
+        if (wake->channel->id != request->id || wake->thread == waiter)
             continue;
         if (wake->channel->kind == CHANNEL_UNLOCK)
             return (struct waker){wake->time_ns, wake->time_ns > refused_ns ? wake->thread : NULL};
         /* Closing the file releases its lock too, and leaves no record. */
-        if (wake->channel->kind == CHANNEL_FLOCK && wake->time_ns < refused_ns)
+        if (wake->time_ns < refused_ns)
             return (struct waker){pause->end_ns, wake->thread, true};
     }
     return (struct waker){0};

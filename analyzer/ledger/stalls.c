@@ -70,8 +70,7 @@ void stalls_add_unsampled_work(const struct ledger *ledger, struct intervals *bu
 static bool hands_work_over(const struct thread *thread, const struct sample *sample)
 {
     return sample->state == STATE_LOCK && DURATION(sample) < LONGEST_POLL &&
-           python_awaits_autograd(
-               thread_python_at(thread, sample->start_ns + DURATION(sample) / 2));
+           python_awaits_autograd(thread_python_amid(thread, INTERVAL_OF(sample)));
 }
 
 struct segments stalls_find(const struct process *process, const struct thread *thread,

@@ -54,7 +54,7 @@ static void read_samples(struct reader *reader, const struct segment *segment,
 
         if (stack_communicates(reader, sample->frame) ||
             (!state_is_runnable(sample->state) &&
-             python_communicates(thread_python_at(thread, when.start_ns + DURATION(&when) / 2))))
+             python_communicates(thread_python_amid(thread, when))))
             intervals_add(&reader->signs.inside, when.start_ns, when.end_ns);
         else if (sample->state == STATE_LOCK || sample->state == STATE_POLL)
             intervals_add(&reader->signs.either, when.start_ns, when.end_ns);

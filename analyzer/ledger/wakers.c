@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* On a crowded CPU it may wait this long, so a wake that can only be meant for it still counts. */
+/* A woken thread may wait this long for a crowded CPU, so a wake meant only for it still counts. */
 #define ADDRESSED_BEFORE_END (500 * MILLISECONDS)
 #define WAKE_AFTER_END (8 * MILLISECONDS)
 /* The sampler may wait for a CPU too, and then places the end less well. */
@@ -156,6 +156,23 @@ static int wake_compare(const void *a, const void *b)
     return time_compare(a, b) ?: COMPARE(left->thread->id, right->thread->id);
 }
 
+static void add_wake(struct wakers *wakers, struct wake wake)
+{
+    switch (wake.channel->kind) {
+    case CHANNEL_FLOCK:
+    case CHANNEL_UNLOCK:
+        vec_push(&wakers->locks, wake);
+        break;
+    case CHANNEL_LISTEN:
+        vec_push(&wakers->listens, wake);
+        break;
+    case CHANNEL_CONNECT: /* only the waiter's own matter */
+        break;
+    default:
+        vec_push(&wakers->wakes, wake);
+    }
+}
+
 struct wakers wakers_index(const struct timeline *timeline)
 {
     struct wakers wakers = {timeline};
@@ -170,11 +187,10 @@ struct wakers wakers_index(const struct timeline *timeline)
             vec_push(&wakers.wakes, (struct wake){process->end_ns, first});
         vec_for_each (thread, &process->threads)
             vec_for_each (wake, &thread->wakes)
-                if (wake->kind != CHANNEL_CONNECT)
-                    vec_push(wake->kind == CHANNEL_LISTEN ? &wakers.listens : &wakers.wakes,
-                             (struct wake){wake->start_ns, thread, wake});
+                add_wake(&wakers, (struct wake){wake->start_ns, thread, wake});
     }
     vec_sort(&wakers.wakes, wake_compare);
+    vec_sort(&wakers.locks, wake_compare);
     vec_sort(&wakers.listens, wake_compare);
     return wakers;
 }
@@ -182,6 +198,7 @@ struct wakers wakers_index(const struct timeline *timeline)
 void wakers_free(struct wakers *wakers)
 {
     vec_free(&wakers->wakes);
+    vec_free(&wakers->locks);
     vec_free(&wakers->listens);
 }
 
@@ -216,8 +233,7 @@ static bool may_end(const struct wake *wake, const struct thread *waiter, const 
     for (size_t i = 0; i < pause->channel_count; i++)
         if (reaches(wake, waiter, &pause->channels[i]))
             return true;
-    if (pause->channel_count || wake->channel->kind == CHANNEL_FLOCK ||
-        wake->channel->kind == CHANNEL_UNLOCK)
+    if (pause->channel_count)
         return false;
     if (wake->channel->kind == CHANNEL_LOCK || wake->channel->kind == CHANNEL_EVENT)
         return process == waiter->process &&

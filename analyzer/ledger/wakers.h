@@ -54,7 +54,8 @@ struct wake {
 /* What may end a wait, in all processes, in order of time. */
 struct wakers {
     const struct timeline *timeline;
-    VEC(struct wake) wakes, listens;
+    VEC(struct wake) wakes;
+    VEC(struct wake) locks, listens; /* of files and on ports: these count only for who asked */
 };
 
 struct wakers wakers_index(const struct timeline *timeline);

@@ -13,6 +13,11 @@ const struct python_frame *thread_python_at(const struct thread *thread, int64_t
     return NULL;
 }
 
+const struct python_frame *thread_python_amid(const struct thread *thread, struct interval when)
+{
+    return thread_python_at(thread, when.start_ns + DURATION(&when) / 2);
+}
+
 bool python_frame_matches(const struct python_frame *frame, const char *file, const char *function)
 {
     if (!frame || fnmatch(function, frame->function, 0))

@@ -6,6 +6,8 @@
 
 /* The thread's innermost frame at that time, or NULL. */
 const struct python_frame *thread_python_at(const struct thread *thread, int64_t time_ns);
+/* The same in the middle of a stretch, whose edges may be only sampled. */
+const struct python_frame *thread_python_amid(const struct thread *thread, struct interval when);
 
 /* `file` and `function` are patterns for fnmatch(). */
 bool python_frame_matches(const struct python_frame *frame, const char *file, const char *function);
