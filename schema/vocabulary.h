@@ -152,6 +152,7 @@ enum place_flag {
     X(CHANNEL_NETWORK, "network")     /* an IP socket: this end's inode */                        \
     X(CHANNEL_EVENT, "event")         /* an eventfd or the like; no id */                         \
     X(CHANNEL_FLOCK, "flock")         /* a wake that asks for a file's lock; its inode */         \
+    X(CHANNEL_LOCKED, "locked")       /* a wake that says it was granted; likewise */             \
     X(CHANNEL_UNLOCK, "unlock")       /* a wake that releases it; likewise */                     \
     X(CHANNEL_CONNECT, "connect")     /* a wake that tries to reach a server; its IP port */      \
     X(CHANNEL_LISTEN, "listen")       /* a wake that makes one reachable; likewise */             \

@@ -3,44 +3,71 @@
 /* Preparing a request, or handling its refusal, may take this long. */
 #define AROUND_AN_ATTEMPT (50 * MILLISECONDS)
 
-/* The request for a file's lock that the thread blocked on, or that its last nap followed. */
-static const struct channel_use *refused_request(const struct thread *waiter,
-                                                 const struct pause *pause)
-{
-    int64_t nap_ns = nap_of(pause), asked_ns = nap_ns ? pause->end_ns - nap_ns : pause->start_ns;
-    struct interval near = {asked_ns - nap_ns - WAKE_BEFORE_END,
-                            asked_ns + (nap_ns ?: DURATION(pause)) / 2};
-    const struct channel_use *last = NULL;
+/* A thread's wait for a file's lock, as far as one pause shows it. */
+struct lock_wait {
+    const struct channel_use *request; /* NULL: the pause is no such wait */
+    int64_t until_ns;
+};
 
-    if (!nap_ns && pause->state != STATE_LOCK)
-        return NULL;
-    /* A wait for another lock that came just before is part of the same pause. */
-    if (!nap_ns && pause->channel_count)
-        near.start_ns = pause->start_ns + RESOLUTION;
-    vec_for_starting (wake, &waiter->wakes, &near)
-        if (wake->kind == CHANNEL_FLOCK || wake->kind == CHANNEL_UNLOCK)
-            last = wake;
-    return last && last->kind == CHANNEL_FLOCK ? last : NULL;
+/*
+ * A pause's edges are sampled and may be far off, so what counts is whether the lock had been
+ * asked for, and not yet granted, in its middle.
+ */
+static struct lock_wait find_lock_wait(const struct thread *waiter, const struct pause *pause)
+{
+    int64_t middle_ns = pause->start_ns + DURATION(pause) / 2;
+    struct interval before = {pause->start_ns - AROUND_AN_ATTEMPT, middle_ns};
+    struct interval after = {middle_ns, pause->end_ns + AROUND_AN_ATTEMPT};
+    struct lock_wait wait = {NULL, pause->end_ns};
+    bool asks_again = false;
+
+    vec_for_starting (wake, &waiter->wakes, &before)
+        if (wake->kind == CHANNEL_FLOCK || wake->kind == CHANNEL_LOCKED)
+            wait.request = wake->kind == CHANNEL_FLOCK ? wake : NULL;
+    if (!wait.request)
+        return wait;
+    vec_for_starting (wake, &waiter->wakes, &after) {
+        if (wake->id != wait.request->id)
+            continue;
+        asks_again |= wake->kind == CHANNEL_FLOCK;
+        if (wake->kind == CHANNEL_LOCKED) {
+            wait.until_ns = wake->start_ns;
+            if (!asks_again) /* the request itself blocked */
+                return wait;
+            break;
+        }
+    }
+    bool is_still_blocked = pause->state == STATE_LOCK && !pause->channel_count;
+    return (asks_again ? nap_of(pause) > 0 : is_still_blocked) ? wait : (struct lock_wait){0};
+}
+
+/* Closing the file releases its lock too, and leaves no record. */
+static const struct wake *release_of(const struct wakers *wakers, const struct wake *grant)
+{
+    for (const struct wake *next = grant + 1; next <= vec_last(&wakers->locks); next++)
+        if (next->channel->id == grant->channel->id)
+            return next->channel->kind == CHANNEL_UNLOCK ? next : NULL;
+    return NULL;
 }
 
 struct waker requests_find_lock_holder(const struct wakers *wakers, const struct thread *waiter,
                                        const struct pause *pause)
 {
-    const struct channel_use *request = refused_request(waiter, pause);
+    struct lock_wait wait = find_lock_wait(waiter, pause);
 
-    if (!request)
+    if (!wait.request)
         return (struct waker){0};
-
-    int64_t refused_ns = nap_of(pause) ? pause->start_ns + LONGEST_CHECK : request->start_ns;
-    for (size_t i = vec_first_from(&wakers->locks, pause->end_ns + RESOLUTION); i-- > 0;) {
-        const struct wake *wake = &wakers->locks.items[i];
-        if (wake->channel->id != request->id || wake->thread == waiter)
+    for (size_t i = vec_first_from(&wakers->locks, wait.until_ns); i-- > 0;) {
+        const struct wake *last = &wakers->locks.items[i];
+        if (last->channel->id != wait.request->id || last->thread == waiter)
             continue;
-        if (wake->channel->kind == CHANNEL_UNLOCK)
-            return (struct waker){wake->time_ns, wake->time_ns > refused_ns ? wake->thread : NULL};
-        /* Closing the file releases its lock too, and leaves no record. */
-        if (wake->time_ns < refused_ns)
-            return (struct waker){pause->end_ns, wake->thread, true};
+        const struct wake *release =
+            last->channel->kind == CHANNEL_UNLOCK ? last : release_of(wakers, last);
+        int64_t held_until_ns = release ? release->time_ns : last->thread->process->end_ns;
+        if (held_until_ns < pause->start_ns) /* so the holder was not traced */
+            break;
+        return release ? (struct waker){release->time_ns, release->thread}
+                       : (struct waker){wait.until_ns, last->thread, true};
     }
     return (struct waker){0};
 }

@@ -159,14 +159,15 @@ static int wake_compare(const void *a, const void *b)
 static void add_wake(struct wakers *wakers, struct wake wake)
 {
     switch (wake.channel->kind) {
-    case CHANNEL_FLOCK:
+    case CHANNEL_LOCKED:
     case CHANNEL_UNLOCK:
         vec_push(&wakers->locks, wake);
         break;
     case CHANNEL_LISTEN:
         vec_push(&wakers->listens, wake);
         break;
-    case CHANNEL_CONNECT: /* only the waiter's own matter */
+    case CHANNEL_FLOCK: /* only the waiter's own matter */
+    case CHANNEL_CONNECT:
         break;
     default:
         vec_push(&wakers->wakes, wake);

@@ -156,29 +156,38 @@ class Chains(WaitsCase):
         """)
         self.assert_placed()
 
-    def test_a_files_lock_leads_to_its_holder(self):
+    def contend(self, taking, release="file.close()"):
+        source = f"""
+            import fcntl
+            def refused(file):
+                try: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError: return True
+            def hold():
+                file = open("lock", "w")
+                fcntl.flock(file, fcntl.LOCK_EX); held.set()
+                on_path()
+                {release}; compute(None, 0.2)
+            def give_up(): held.wait(); refused(open("lock", "w")); tried.set(); off_path()
+            held, tried = fork.Event(), fork.Event()
+            fork.Process(target=give_up, daemon=True).start()
+            fork.Process(target=hold).start()
+            tried.wait(); file = open("lock", "w")
+        """
+        self.explain(textwrap.dedent(source) + taking)
+
+    def test_a_files_lock_leads_to_its_holder_and_not_to_another_who_asked(self):
         takings = "fcntl.flock(file, fcntl.LOCK_EX)", "while refused(file): time.sleep(0.01)"
         releases = "fcntl.flock(file, fcntl.LOCK_UN)", "file.close()"
         for taking, release in itertools.product(takings, releases):
             with self.subTest(taking=taking, release=release):
-                self.explain(f"""
-                    import fcntl
-                    def refused(file):
-                        try: fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        except BlockingIOError: return True
-                    def hold():
-                        file = open("lock", "w")
-                        fcntl.flock(file, fcntl.LOCK_EX); held.set()
-                        on_path()
-                        {release}; compute(None, 0.2)
-                    held = fork.Event()
-                    fork.Process(target=off_path, daemon=True).start()
-                    fork.Process(target=hold).start()
-                    held.wait(); file = open("lock", "w")
-                    {taking}
-                """)
+                self.contend(taking, release)
                 self.assert_placed()
                 self.assertEqual(self.stall()["inferred"], "close" in release)
+
+    def test_who_was_refused_a_lock_and_gave_up_does_not_wait_for_it(self):
+        self.contend("refused(file); threading.Event().wait(0.6)")
+        self.assertGreater(self.planted("on"), 0)
+        self.assertLess(self.under("delay"), 0.03)
 
     SERVER = """
             server = socket.socket(); server.bind(("127.0.0.1", 0))

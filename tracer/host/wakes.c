@@ -163,17 +163,24 @@ EXPORT int listen(int fd, int backlog)
     return result;
 }
 
-EXPORT int flock(int fd, int operation)
+static void note_file_lock(enum channel_kind kind, int fd)
 {
     int saved_errno = errno;
     struct stat file;
-    bind_next();
     if (watching && fstat(fd, &file) == 0)
-        note((struct channel){operation & LOCK_UN ? CHANNEL_UNLOCK : CHANNEL_FLOCK,
-                              (int64_t)file.st_ino},
-             clock_now());
+        note((struct channel){kind, (int64_t)file.st_ino}, clock_now());
     errno = saved_errno;
-    return next_flock(fd, operation);
+}
+
+EXPORT int flock(int fd, int operation)
+{
+    bool releases = operation & LOCK_UN;
+    bind_next();
+    note_file_lock(releases ? CHANNEL_UNLOCK : CHANNEL_FLOCK, fd);
+    int result = next_flock(fd, operation);
+    if (result == 0 && !releases)
+        note_file_lock(CHANNEL_LOCKED, fd);
+    return result;
 }
 
 /* Python's locks are semaphores. glibc's begin with their value, waiters and whether shared. */
