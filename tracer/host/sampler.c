@@ -86,13 +86,14 @@ static void add_track(int32_t tid)
                             "some threads were not sampled, for lack of memory");
 }
 
-static void find_new_threads(bool some_ended)
+/* The census misses a thread that begins as another ends, so a thorough look lists now and then. */
+static void find_new_threads(bool some_ended, bool is_thorough)
 {
     static uint64_t last_census;
     static int64_t next_list_ns;
     int64_t now = clock_now();
     uint64_t census = tasks_census();
-    if (census != last_census || some_ended || now >= next_list_ns || !listed_ns) {
+    if (census != last_census || some_ended || (is_thorough && now >= next_list_ns) || !listed_ns) {
         next_listed = 0;
         tasks_list(add_track);
         last_census = census;
@@ -161,18 +162,16 @@ static struct pace choose_pace(struct poll_cost cost)
     return (struct pace){period_ns, at_least(period_ns / leading_ns, 1)};
 }
 
-/* Returns the CPU time that it spent on other threads than the leading ones. */
+/* Returns the CPU time that it spent on the other threads, and on listing them. */
 static int64_t poll_threads(struct pace pace, bool others_too)
 {
     size_t count_before = track_count;
-    int64_t others_ns = 0;
     poll_tracks(true, pace.period_ns / pace.leading_polls);
-    if (others_too) {
-        int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    int64_t cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    if (others_too)
         poll_tracks(false, pace.period_ns);
-        others_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-    }
-    find_new_threads(track_count < count_before);
+    find_new_threads(track_count < count_before, others_too);
+    int64_t others_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     wakes_record();
     return others_ns;
 }
@@ -214,7 +213,7 @@ static bool prepare_thread(void)
         record_property(PROPERTY_SENSOR, "waits", "channels and wakes");
     bool stacks = can_peek && capture_install();
     record_property(PROPERTY_SENSOR, "samples", stacks ? "states and stacks" : "states");
-    find_new_threads(false);
+    find_new_threads(false, true);
     return true;
 }
 
