@@ -1,5 +1,6 @@
 """The tracer counts loops and calls exactly, and the program does not notice."""
 
+import signal
 import subprocess
 import unittest
 
@@ -65,6 +66,24 @@ class Scopes(TracedCase):
             status=1,
         )
         self.assertEqual(self.numbers("for step"), [0, 1, 2])
+
+    def test_ctrl_c_keeps_the_last_rounds(self):
+        source = """
+            for step in range(20): pause()
+            raise KeyboardInterrupt
+        """
+        self.run_source(source, status=-signal.SIGINT)
+        self.coldspot("store", self.database)
+        self.assertEqual(self.numbers("for step"), list(range(20)))
+
+    def test_recording_goes_on_after_a_signal_that_was_blocked(self):
+        self.run_source("""
+            import signal
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+            for step in range(20): pause(); signal.raise_signal(signal.SIGTERM)
+        """)
+        self.assertEqual(self.numbers("for step"), list(range(20)))
+        self.assertEqual(self.rows("SELECT complete FROM processes"), [(1,)])
 
     def test_tasks_keep_their_own_rounds(self):
         self.run_source("""

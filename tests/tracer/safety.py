@@ -29,6 +29,11 @@ class Endings:
     def test_segfault(self):
         self.check_death_by(signal.SIGSEGV.value)
 
+    def test_a_process_that_raises_sigterm_keeps_its_last_records(self):
+        self.assert_unharmed(f"init launch=100 sync signal={signal.SIGTERM.value}")
+        self.assertEqual(self.count("kernels"), 100)
+        self.assertEqual(self.column("SELECT complete FROM processes"), [0])
+
     def test_exit_without_handlers_keeps_the_records_but_is_incomplete(self):
         self.traced("init launch=100 sync _exit=3", status=3)
         self.assertEqual(self.count("kernels"), 100)

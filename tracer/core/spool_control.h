@@ -27,7 +27,7 @@ void spool_say_failure(void);
  */
 void spool_seal(bool clean, int64_t value);
 
-/* Goes on after an exec has failed. */
+/* Goes on after a seal, as when an exec has failed. */
 void spool_unseal(void);
 
 #endif

@@ -2,6 +2,7 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -27,6 +28,8 @@ static struct {
     spawn_function *spawn, *spawnp;
     int (*system)(const char *);
     FILE *(*popen)(const char *, const char *);
+    int (*raise)(int);
+    int (*kill)(pid_t, int);
     void (*exit)(int);
 } next;
 
@@ -53,6 +56,8 @@ __attribute__((constructor)) static void find_next(void)
     next.spawnp = find_spawn("posix_spawnp");
     next.system = dlsym(RTLD_NEXT, "system");
     next.popen = dlsym(RTLD_NEXT, "popen");
+    next.raise = dlsym(RTLD_NEXT, "raise");
+    next.kill = dlsym(RTLD_NEXT, "kill");
     next.exit = dlsym(RTLD_NEXT, "_exit");
 }
 
@@ -81,6 +86,32 @@ EXPORT void _exit(int status)
 EXPORT void _Exit(int status)
 {
     _exit(status);
+}
+
+/* A program that was asked to stop often tidies up, and then lets the same signal end it. */
+static void before_own_signal(int number)
+{
+    int saved_errno = errno;
+    struct sigaction action;
+    if ((number == SIGHUP || number == SIGINT || number == SIGTERM) &&
+        sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+        life_write_pending();
+    errno = saved_errno;
+}
+
+EXPORT int raise(int number)
+{
+    find_next();
+    before_own_signal(number);
+    return next.raise(number);
+}
+
+EXPORT int kill(pid_t pid, int number)
+{
+    find_next();
+    if (pid == getpid())
+        before_own_signal(number);
+    return next.kill(pid, number);
 }
 
 /* On the caller's stack, since malloc is unsafe after vfork. */

@@ -180,6 +180,15 @@ void life_end_abruptly(int status)
     end(!session_was_requested() && (self.forked || !self.runs_python), status);
 }
 
+void life_write_pending(void)
+{
+    if (!can_end() || self.ended)
+        return;
+    hand_over_pending();
+    spool_seal(false, 0);
+    spool_unseal();
+}
+
 bool life_end_for_exec(void)
 {
     if (!can_end() || self.ended)
