@@ -450,6 +450,25 @@ class Inference(ScopedCase):
         """)
         self.assertEqual(self.report(self.database)["steps"], [])
 
+    def test_a_thread_that_ends_before_a_job_comes_is_not_its_handler(self):
+        self.assert_steps(
+            """
+            import queue, threading
+            jobs = queue.Queue()
+            def prepare(): time.sleep(0.5)
+            def work():
+                while jobs.get(): model()
+            preparing = threading.Thread(target=prepare); preparing.start()
+            threading.Thread(target=work).start()
+            preparing.join()
+            for job in (1, 2, 3, None):
+                time.sleep(0.02)
+                jobs.put(job)
+            """,
+            3,
+            "while jobs",
+        )
+
     def test_a_workers_waiting_is_idle(self):
         report = self.assert_steps(
             """

@@ -317,8 +317,11 @@ void series_find(const struct tree *tree, struct series_list *found)
 /* One that waits for the work has begun before that does, and lasts to about its end. */
 static const struct stay *stay_around(const struct node *node, const struct stay *work)
 {
-    for (size_t i = vec_first_from(&node->stays, stay_work(work).start_ns); i-- > 0;)
-        if (node->stays.items[i].end_ns >= work->end_ns - DURATION(work) / 10)
+    int64_t begun_ns = stay_work(work).start_ns;
+    int64_t ending_ns = max64(begun_ns, work->end_ns - DURATION(work) / 10);
+
+    for (size_t i = vec_first_from(&node->stays, begun_ns); i-- > 0;)
+        if (node->stays.items[i].end_ns >= ending_ns)
             return &node->stays.items[i];
     return NULL;
 }
