@@ -197,6 +197,23 @@ static struct segment wait_itself(const struct chains *chains, struct link link,
                       thread);
 }
 
+/* A server that answers health checks while it loads does not wait for those who send them. */
+static struct waker past_clients(const struct chains *chains, const struct thread *thread,
+                                 const struct pause *pause, struct waker waker)
+{
+    const struct scopes *scopes = chains->ledger->scopes;
+    const struct process *sender = waker.thread ? waker.thread->process : NULL;
+    bool is_from_within =
+        sender && (sender == thread->process || process_descends_from(sender, thread->process));
+
+    if (!scopes->serves || pause->start_ns >= scopes->startup.end_ns || is_from_within ||
+        network_reason(thread_python_amid(thread, INTERVAL_OF(pause)), pause->state))
+        return waker;
+
+    struct waker preparer = requests_find_preparer(&chains->wakers, thread, pause);
+    return preparer.thread ? preparer : waker;
+}
+
 static void follow_pause(struct chains *chains, struct link link, const struct pause *pause,
                          struct waker waker, struct segments *result)
 {
@@ -208,6 +225,7 @@ static void follow_pause(struct chains *chains, struct link link, const struct p
         struct waker exact = wakers_find(&chains->wakers, link.thread, pause, link.until_ns);
         waker = exact.thread ? exact : waker;
     }
+    waker = past_clients(chains, link.thread, pause, waker);
     if (waker.inferred && waker.thread == link.waiter)
         waker = (struct waker){0}; /* two threads that both nap do not wait for each other */
 

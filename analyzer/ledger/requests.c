@@ -115,6 +115,31 @@ struct waker requests_find_listener(const struct wakers *wakers, const struct th
     return (struct waker){0};
 }
 
+struct waker requests_find_preparer(const struct wakers *wakers, const struct thread *waiter,
+                                    const struct pause *pause)
+{
+    struct waker busiest = {pause->end_ns, NULL, true};
+    int64_t most_ns = DURATION(pause) / 2;
+    bool listens = false;
+
+    vec_for_each (listen, &wakers->listens)
+        listens |= listen->thread == waiter && listen->time_ns < pause->end_ns;
+    if (!listens || pause->state != STATE_POLL)
+        return busiest;
+
+    AUTO_FREE struct thread_list alive = process_threads_in(waiter->process, INTERVAL_OF(pause));
+    vec_for_each (thread, &alive) {
+        int64_t ns = 0;
+        vec_for_overlapping (sample, &(*thread)->samples, pause)
+            ns += state_is_idle(sample->state) ? 0 : OVERLAP(sample, pause);
+        if ((*thread)->python.count && ns > most_ns) {
+            most_ns = ns;
+            busiest.thread = *thread;
+        }
+    }
+    return busiest;
+}
+
 /* When the waiter wrote to the pipe that it then waited on, or 0. */
 static int64_t filled_pipe_ns(const struct thread *waiter, const struct pause *pause)
 {

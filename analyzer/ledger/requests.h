@@ -12,6 +12,10 @@ struct waker requests_find_lock_holder(const struct wakers *wakers, const struct
 struct waker requests_find_listener(const struct wakers *wakers, const struct thread *waiter,
                                     const struct pause *pause);
 
+/* For a server that listens before it is ready: the thread that was at work while it waited. */
+struct waker requests_find_preparer(const struct wakers *wakers, const struct thread *waiter,
+                                    const struct pause *pause);
+
 /* For a write to a full pipe: the child that the waiter had just started, to hand it its input. */
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause);

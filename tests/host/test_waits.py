@@ -296,6 +296,37 @@ class Chains(WaitsCase):
         self.assertLess(self.under("sleeping"), 0.06)
 
     @needs_monitoring
+    def test_a_server_that_answers_while_it_loads_waits_for_its_loader(self):
+        server = """
+            import select, socket, threading, torch
+            from planted import compute
+            model, server = torch.Module(), socket.socket(fileno=0)
+            def handle(): model()
+            def serve():
+                server.listen()
+                loader = threading.Thread(target=compute, args=("on", 0.6), name="loader")
+                loader.start()
+                while select.select([server], [], [], 1)[0]:
+                    with server.accept()[0] as peer:
+                        peer.send(b"n" if loader.is_alive() else handle() or b"y")
+            serve()
+        """
+        self.write("server.py", server)
+        client = """
+            server = socket.socket(); server.bind(("127.0.0.1", 0))
+            def ask():
+                with socket.socket() as client:
+                    return not client.connect_ex(server.getsockname()) and client.recv(1) == b"y"
+            child = subprocess.Popen([sys.executable, "server.py"], stdin=server)
+            for _ in range(5):
+                while not ask(): time.sleep(0.1)
+                time.sleep(0.05)
+            child.wait()
+        """
+        self.explain(client, steps="")
+        self.assertGreater(self.under("loader"), 0.75 * self.planted("on"))
+
+    @needs_monitoring
     def test_the_thread_that_holds_the_gil(self):
         self.explain(
             """
