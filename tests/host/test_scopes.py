@@ -48,6 +48,8 @@ class Scopes(TracedCase):
             for nothing in []:
                 pause()
             for letter in "ab": pause()
+            jobs = [0, 1, 1, 1]
+            while jobs.pop(): pause()
         """)
         self.assertEqual(self.numbers("for index"), [1, 2, 3] * 2)
         self.assertEqual(self.numbers("while left"), [0, 1, 2] * 2)
@@ -56,6 +58,7 @@ class Scopes(TracedCase):
         self.assertEqual(self.numbers("for step"), [10, 11])
         self.assertEqual(self.numbers("for nothing"), [])
         self.assertEqual(self.numbers("for letter"), [0, 1])
+        self.assertEqual(self.numbers("while jobs"), [0, 1, 2])
 
     def test_a_round_that_raises_is_not_finished(self):
         self.run_source(

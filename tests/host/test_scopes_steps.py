@@ -457,7 +457,8 @@ class Inference(ScopedCase):
             jobs = queue.Queue()
             def prepare(): time.sleep(0.5)
             def work():
-                while jobs.get(): model()
+                while jobs.get():
+                    model()
             preparing = threading.Thread(target=prepare); preparing.start()
             threading.Thread(target=work).start()
             preparing.join()

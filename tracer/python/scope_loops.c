@@ -128,8 +128,11 @@ bool loops_on_jump(struct scope_stack *stack, struct open_scope *call, struct fo
         return false;
     struct open_scope *run = call ? leave_for(stack, call, code, loop->first_line, false) : NULL;
     if (run && run->subject == &loop->whole) {
-        if (!loop->tests_last || run[1].body_began)
+        if (!loop->tests_last || !loop->body_line || run[1].body_began)
             begin_next_round(stack, run, loop);
+        /* The test has passed, and no line will say that the body begins. */
+        if (loop->tests_last && !loop->body_line)
+            run[1].body_began = true;
         if (loop->heat.hot)
             end_run(stack, run, loop, false);
     } else {

@@ -94,6 +94,15 @@ class Loop:
                 break
         return stores
 
+    def tests_last(self) -> bool:
+        """Before 3.14, the compiler repeats the test of a `while` at the end of its body."""
+        before, head = self.instructions[self.head - 1 : self.head + 1]
+        if self.iterates:
+            return False
+        if self.body_line:
+            return head.line == self.body_line
+        return before.line == head.line and before.name.startswith("POP_JUMP")
+
     def describe(self, code: CodeType, loops: list[Loop]) -> tuple[object, ...]:
         """In the form that read_loop in scope_code.c takes."""
         stores = self.stores()
@@ -105,8 +114,6 @@ class Loop:
         source = next((word for word in words if word not in PROGRESS_BARS), "")
         counts = bool(variables and self.body_line) and source in COUNTING
         inner = (each for each in loops if each is not self)
-        # Before 3.14, the compiler repeats the test of a `while` at the end of its body.
-        tests_last = not self.iterates and self.instructions[self.head].line == self.body_line
         return (
             record.encode(", ".join(variables)),
             record.encode(" ".join(words)),
@@ -116,7 +123,7 @@ class Loop:
             self.last_line,
             (min(self.heads), max(self.heads)),
             not self.iterates,
-            tests_last,
+            self.tests_last(),
             any(self.first_line <= each.first_line <= self.last_line for each in inner),
             record.encode(variables[0] if counts else ""),
             counts and stores[0].name in ("STORE_NAME", "STORE_GLOBAL"),
