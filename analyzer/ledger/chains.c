@@ -206,12 +206,14 @@ static struct waker past_clients(const struct chains *chains, const struct threa
     bool is_from_within =
         sender && (sender == thread->process || process_descends_from(sender, thread->process));
 
-    if (!scopes->serves || pause->start_ns >= scopes->startup.end_ns || is_from_within ||
-        network_reason(thread_python_amid(thread, INTERVAL_OF(pause)), pause->state))
+    if (!scopes->serves || pause->start_ns >= scopes->startup.end_ns || is_from_within)
         return waker;
 
     struct waker preparer = requests_find_preparer(&chains->wakers, thread, pause);
-    return preparer.thread ? preparer : waker;
+    if (!preparer.thread ||
+        network_reason(thread_python_amid(thread, INTERVAL_OF(pause)), pause->state))
+        return waker;
+    return preparer;
 }
 
 static void follow_pause(struct chains *chains, struct link link, const struct pause *pause,

@@ -72,11 +72,13 @@ struct waker requests_find_lock_holder(const struct wakers *wakers, const struct
     return (struct waker){0};
 }
 
-static const struct channel_use *first_attempt(const struct thread *client, int64_t port,
+/* The thread's first wake on that channel in the window, or NULL. */
+static const struct channel_use *first_wake_on(const struct thread *thread,
+                                               const struct channel_use *channel,
                                                struct interval window)
 {
-    vec_for_starting (wake, &client->wakes, &window)
-        if (wake->kind == CHANNEL_CONNECT && wake->id == port)
+    vec_for_starting (wake, &thread->wakes, &window)
+        if (wake->kind == channel->kind && wake->id == channel->id)
             return wake;
     return NULL;
 }
@@ -105,11 +107,11 @@ struct waker requests_find_listener(const struct wakers *wakers, const struct th
     struct interval after = {pause->end_ns - slack_ns, pause->end_ns + AROUND_AN_ATTEMPT};
 
     vec_for_starting (attempt, &waiter->wakes, &before) {
-        if (attempt->kind != CHANNEL_CONNECT || !first_attempt(waiter, attempt->id, after))
+        if (attempt->kind != CHANNEL_CONNECT || !first_wake_on(waiter, attempt, after))
             continue;
         const struct wake *listen = next_listener(wakers, attempt);
         if (listen && listen->thread != waiter &&
-            first_attempt(waiter, attempt->id, (struct interval){listen->time_ns, TIMELINE_LIMIT}))
+            first_wake_on(waiter, attempt, (struct interval){listen->time_ns, TIMELINE_LIMIT}))
             return (struct waker){listen->time_ns, listen->thread, .is_unnoticed = true};
     }
     return (struct waker){0};
@@ -129,9 +131,7 @@ struct waker requests_find_preparer(const struct wakers *wakers, const struct th
 
     AUTO_FREE struct thread_list alive = process_threads_in(waiter->process, INTERVAL_OF(pause));
     vec_for_each (thread, &alive) {
-        int64_t ns = 0;
-        vec_for_overlapping (sample, &(*thread)->samples, pause)
-            ns += state_is_idle(sample->state) ? 0 : OVERLAP(sample, pause);
+        int64_t ns = thread_working_ns(*thread, INTERVAL_OF(pause));
         if ((*thread)->python.count && ns > most_ns) {
             most_ns = ns;
             busiest.thread = *thread;
@@ -145,11 +145,11 @@ static int64_t filled_pipe_ns(const struct thread *waiter, const struct pause *p
 {
     struct interval near = {pause->start_ns - WAKE_BEFORE_END, pause->end_ns};
 
-    if (pause->channel_count == 1 && pause_is_on(pause, CHANNEL_PIPE))
-        vec_for_starting (wake, &waiter->wakes, &near)
-            if (wake->kind == CHANNEL_PIPE && wake->id == pause->channels->id)
-                return wake->start_ns;
-    return 0;
+    if (pause->channel_count != 1 || !pause_is_on(pause, CHANNEL_PIPE))
+        return 0;
+
+    const struct channel_use *written = first_wake_on(waiter, pause->channels, near);
+    return written ? written->start_ns : 0;
 }
 
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,

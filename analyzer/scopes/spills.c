@@ -116,8 +116,7 @@ struct intervals spills_find_sources(const struct thread *thread, const struct i
             if (DURATION(&gap) > longest_ns)
                 continue;
             vec_push(&usual, gap);
-            vec_for_overlapping (sample, &thread->samples, &gap)
-                working_ns += state_is_idle(sample->state) ? 0 : OVERLAP(sample, &gap);
+            working_ns += thread_working_ns(thread, gap);
         }
         int64_t spilled_ns =
             intervals_covered(&spills, first[-1].start_ns, first[count - 1].end_ns);

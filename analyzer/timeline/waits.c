@@ -111,6 +111,15 @@ void thread_link_waits(struct thread *thread)
             visit->place->kind == PLACE_MODEL || visit->place->kind == PLACE_REQUEST;
 }
 
+int64_t thread_working_ns(const struct thread *thread, struct interval window)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &thread->samples, &window)
+        ns += state_is_idle(sample->state) ? 0 : OVERLAP(sample, &window);
+    return ns;
+}
+
 const char *process_title(const struct process *process)
 {
     const struct thread *first = process_thread(process, process->pid);

@@ -25,6 +25,9 @@ static inline bool state_is_idle(enum thread_state state)
            state == STATE_BLOCKED;
 }
 
+/* How much of the window the thread was sampled in states that are not idle. */
+int64_t thread_working_ns(const struct thread *thread, struct interval window);
+
 /* The title that it gave itself, or else its name. */
 const char *process_title(const struct process *process);
 
