@@ -103,7 +103,8 @@
     X(SPAN_OVERWRITTEN, "overwritten")         \
     X(SPAN_PAGE_FAULTS, "page_faults")         \
     X(SPAN_FORK, "fork")                       \
-    X(SPAN_PICKLE, "pickle")
+    X(SPAN_PICKLE, "pickle")                   \
+    X(SPAN_ALLOCATION, "allocation")
 
 /* Where a Python thread can be: in the user's own code, or within a framework's mark. */
 #define PLACE_KINDS(X)                                                                         \

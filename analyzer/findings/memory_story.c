@@ -24,18 +24,20 @@ static bool keeps_growing(const struct step *first, const struct step *last)
     return growth >= SMALLEST_GROWTH;
 }
 
+/* A sampled Python line would mostly be the one that waits for the GPU, so it does not count. */
 static const char *allocating_site(const struct ledger *ledger, struct interval window)
 {
     AUTO(tally_free) struct tally sites = {0};
 
     vec_for_each (thread, &ledger->process->threads) {
-        vec_for_starting (call, &thread->calls, &window) {
-            const char *site = call->kind == CALL_ALLOCATE
-                                   ? thread_site(thread, ledger->scopes->thread, INTERVAL_OF(call))
-                                   : "";
-            if (*site)
-                tally_add(&sites, site, 1);
-        }
+        vec_for_starting (span, &thread->spans, &window)
+            if (span->kind == SPAN_ALLOCATION)
+                tally_add(&sites, span->site, 1);
+        vec_for_starting (call, &thread->calls, &window)
+            if (call->kind == CALL_ALLOCATE)
+                vec_for_overlapping (sample, &thread->samples, call)
+                    if (sample->own)
+                        tally_add(&sites, sample->own->name, 1);
     }
     return tally_top(&sites);
 }

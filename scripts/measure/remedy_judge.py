@@ -34,10 +34,9 @@ def names_cause(row: RemedyRow, screen: str) -> bool:
 
 
 def names_line(row: RemedyRow, screen: str) -> bool:
-    source = row.slow.words[0]
-    if source.endswith(".cu"):
+    if row.source.endswith(".cu"):
         return f"[{row.line}]" in screen
-    return not sites_of(source, row.line).isdisjoint(re.findall(r"\w+\.py:\d+", screen))
+    return not sites_of(row.source, row.line).isdisjoint(re.findall(r"\w+\.py:\d+", screen))
 
 
 def leading_remedy(row: RemedyRow, report: Report) -> Report | None:
@@ -62,11 +61,14 @@ def unexplained_share_of_later_losses(report: Report) -> float:
 
 
 def savings_ms(row: RemedyRow, results: Results) -> list[float]:
+    def time_of(run: Run) -> float:
+        """A whole program logs its set-up, evaluations and checkpoints beside its steps."""
+        if "logged" in run.figures:
+            return run.figures["logged"]
+        return sum(run.steps_ms) + run.figures["first_step"] * row.in_startup
+
     def times(name: str) -> dict[tuple[str, int], float]:
-        return {
-            run.round: sum(run.steps_ms) + run.figures["first_step"] * row.in_startup
-            for run in results.of(name, UNTRACED)
-        }
+        return {run.round: time_of(run) for run in results.of(name, UNTRACED)}
 
     slow, fixed = times(row.name), times(row.fixed_name)
     return [slow[key] - fixed[key] for key in slow if key in fixed]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from measure.programs import Program
 from measure.results import COLDSPOT, UNTRACED
 from measure.steps_recording import Series
-from measure.steps_rows import FILES, MODELS, NO_BYTECODE, SMALL, Preparation, StepsRow
+from measure.steps_rows import FILES, MODELS, NO_BYTECODE, SMALL, SOLVER, Preparation, StepsRow
 
 HANDLES = Preparation(("small.cu", "small_sort.cu", "-DWITH_CUSOLVER", "-lcusolver"))
 PIN_IN_PARALLEL = "pinned_use_cuda_host_register:True,pinned_num_register_threads:8"
@@ -23,19 +24,29 @@ class RemedyRow:
     needs: Preparation | None = None
     in_startup: bool = False  # the fix saves time before the first step too
     saves_time: bool = True
+    dies_of: str = ""
+
+    @property
+    def source(self) -> str:
+        return self.slow.words[0].replace(".sh", ".py")
 
     @property
     def name(self) -> str:
-        return f"remedy-{self.slow.words[1]}"
+        program, *arguments = self.slow.words
+        if program.startswith("small"):
+            return f"remedy-{arguments[0]}"
+        return "-".join(["whole", Path(program).stem, *arguments])
 
     @property
     def fixed_name(self) -> str:
         return f"{self.name}-fixed"
 
     def series(self) -> Series:
-        slow = StepsRow(self.name, self.slow, self.needs)
+        """If the fix is to keep a cache, the slow untraced run fills it."""
+        traced = StepsRow(self.name, self.slow, self.needs, self.dies_of)
         fixed = StepsRow(self.fixed_name, self.fixed or self.slow.plus("fix"), self.needs)
-        return [(slow, COLDSPOT), *[(slow, UNTRACED), (fixed, UNTRACED)] * self.saves_time]
+        slow = replace(traced, program=self.slow.keeping(*fixed.program.filled))
+        return [(traced, COLDSPOT), *[(slow, UNTRACED), (fixed, UNTRACED)] * self.saves_time]
 
 
 def case(words: str, *, alone: bool = False) -> Program:
@@ -49,8 +60,50 @@ PINNING = case("small_gpu.py pinned_growth")
 EVICTED = case("small_gpu.py search_evicted")
 LAZY_WAIT = case("small.cu lazy_wait")
 
+
+def cache_row(slow: Program, words: str, line: str, remedy: str, *caches: str) -> RemedyRow:
+    return RemedyRow(slow, words, line, (remedy,), fixed=slow.keeping(*caches))
+
+
+def inductor_row(script: str, line: str) -> RemedyRow:
+    return cache_row(
+        case(script), "JIT compiling", line, "keep_inductor_cache", "inductor", "triton"
+    )
+
+
+def attention_row(slow: Program, line: str, words: str = "cuDNN compiled") -> RemedyRow:
+    fixed = slow.setting(TORCH_CUDNN_SDPA_DEPRIORITIZED="1")
+    return RemedyRow(slow, words, line, ("avoid_cudnn_attention",), fixed, MODELS)
+
+
 # The longest come first, so that runs side by side end at about the same time.
 REMEDY_ROWS = [
+    cache_row(case("flax_train.py"), "JIT compiling", "train_step(state,", "keep_jax_cache", "jax"),
+    replace(inductor_row("static_gen.py", "model.generate("), needs=MODELS),
+    inductor_row("compiled.py", "loss = model("),
+    attention_row(case("serve.sh threads"), "model.generate(", "on a new thread"),
+    attention_row(case("finetune.py"), "trainer.train()"),
+    attention_row(case("serve.sh aiohttp"), "model.generate("),
+    RemedyRow(
+        case("lit.py"),
+        "restarting the loader's workers",
+        ".fit(Net()",
+        ("persistent_workers",),
+        fixed=case("lit.py").setting(PERSIST="1"),
+    ),
+    replace(attention_row(case("diffuse.py"), "cond = text("), needs=None),
+    RemedyRow(
+        case("oom.py"),
+        "ran out of memory",
+        "out = m(",
+        ("release_memory",),
+        saves_time=False,
+        dies_of="OutOfMemoryError",
+    ),
+    replace(
+        cache_row(case("solver.cu"), "cuFFT compiled", "main", "keep_cuda_cache", "cuda"),
+        needs=SOLVER,
+    ),
     RemedyRow(
         case("small.py lr_recompile"),
         "['lr'] changed",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ PROGRAMS = ROOT / "examples" / "programs"
 
 LISTED_STEPS = re.compile(r'"steps_ms": (\[.*?\])')
 LOGGED_STEP = re.compile(r"T [\d.]+ +([\d.]+) ms (?:step|request|image|frame)\b")
+LOGGED_WORK = re.compile(r"T [\d.]+ +([\d.]+) ms (?!imports\b)")
 LISTED_SECONDS = re.compile(r'"(first_step|first_result)_s": ([\d.]+)')
 PLANTED = re.compile(r"planted ([\d.]+) s: (.+)")
 
@@ -34,9 +36,12 @@ def printed_steps_ms(output: str) -> list[float]:
 
 
 def printed_figures_ms(output: str) -> dict[str, float]:
-    """The program's stopwatch, and each planted delay under its label."""
+    """The program's stopwatch, each planted delay by its label, and all it logged but imports."""
     seconds = LISTED_SECONDS.findall(output) + [pair[::-1] for pair in PLANTED.findall(output)]
-    return {name: float(value) * 1e3 for name, value in seconds}
+    figures = {name: float(value) * 1e3 for name, value in seconds}
+    if logged := LOGGED_WORK.findall(output):
+        figures["logged"] = sum(map(float, logged))
+    return figures
 
 
 def sites_of(source: str, text: str) -> set[str]:
@@ -58,7 +63,7 @@ class Recorder:
     def record_round(
         self, wanted: Sequence[Series], repeat: int, folder: Path, hardware: str
     ) -> None:
-        """Adds the runs of this round that the folder lacks."""
+        """Runs each series of which the folder lacks a run in this round."""
         results = Results.load([folder])
         jobs, needs = [], []
         for series in wanted:
@@ -66,7 +71,7 @@ class Recorder:
                 (row, Run(row.name, tool, repeat, hardware, folder=str(folder)))
                 for row, tool in series
             ]
-            if runs := [(row, run) for row, run in runs if results.still_needs(run)]:
+            if any(results.still_needs(run) for _, run in runs):
                 row, run = runs[0]
                 jobs.append(Job(run.stem, row.program.alone, partial(self.record_all, runs)))
                 needs.append(row.needs)
@@ -111,6 +116,9 @@ class Recorder:
         return [*tracer, sys.executable, *words]
 
     def record_all(self, runs: Sequence[tuple[StepsRow, Run]], cores: Sequence[int]) -> None:
+        """The first run that keeps a cache finds it empty."""
+        for row, _ in runs:
+            shutil.rmtree(self.machine.lasting_caches(row.program), ignore_errors=True)
         for row, run in runs:
             self.record(row, run, cores)
 

@@ -1,5 +1,6 @@
-"""The hooks for CUDA graph recordings, and for a program that runs out of memory."""
+"""The hooks for CUDA graph recordings, allocations and a program that runs out of memory."""
 
+from host.scoped import ScopedCase
 from traced import TracedCase
 
 TREES = """
@@ -71,3 +72,46 @@ class GpuHooks(TracedCase):
         for source, recorded in (("gc.collect()", None), ("gc.freeze()", "True")):
             self.trace(f"import gc; {source}")
             self.assertEqual(self.facts("setting").get("gc.freeze"), recorded)
+
+
+class Allocations(ScopedCase):
+    def setUp(self):
+        super().setUp()
+        self.write(
+            "site-packages/tensors.py",
+            """
+            import ctypes, gpu
+            class Tensor:
+                def __init__(self, size):
+                    gpu.driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(size))
+            """,
+        )
+
+    def test_growing_memory_has_the_line_that_allocates_however_brief(self):
+        self.record("""
+            import tensors
+            def embed(step):
+                return tensors.Tensor((16 << 20) + step)
+            for step in range(40):
+                embed(step); model(); torch.backward(); optimizer.step()
+                time.sleep(0.02)
+        """)
+        site = self.site("return tensors.Tensor")
+        self.assertEqual({span.site for span in self.spans("allocation")}, {site})
+        text = " ".join(self.coldspot("report", self.database).stdout.split())
+        self.assertIn(f"allocated at {site.rpartition('/')[2]}.", text)
+
+    def test_a_burst_of_allocations_has_few_lines_read(self):
+        self.record("""
+            import tensors
+            for size in range(1, 5000): tensors.Tensor(size)
+        """)
+        self.assertIn(len(self.spans("allocation")), range(1, 1000))
+
+    def test_a_thread_outside_the_users_code_has_no_line(self):
+        self.record("""
+            import tensors, threading
+            thread = threading.Thread(target=tensors.Tensor, args=(1,))
+            thread.start(); thread.join()
+        """)
+        self.assertEqual(self.spans("allocation"), [])

@@ -74,7 +74,7 @@ class Remedies(unittest.TestCase):
     def test_each_row_names_a_line_that_exists(self):
         for row in REMEDY_ROWS:
             with self.subTest(row.name):
-                self.assertTrue(sites_of(row.slow.words[0], row.line))
+                self.assertTrue(sites_of(row.source, row.line))
 
 
 class Waits(unittest.TestCase):

@@ -9,6 +9,7 @@
 #include "cuda/gate.h"
 #include "cuda/migration.h"
 #include "cuda/session.h"
+#include "frames/lines.h"
 
 #define LAUNCH_COUNT_PERIOD MILLISECOND
 #define COLD_ROLES                                                          \
@@ -39,6 +40,7 @@ static atomic_bool has_context;
 
 static THREAD_LOCAL struct {
     int64_t entry_ns; /* the start of its latest call that might create a context */
+    int64_t allocation_ns; /* the start of the one under way */
     int64_t device;
     uint32_t correlations[2]; /* of its latest exit and entry */
     bool in_early_runtime_call, in_context_call, made_context;
@@ -139,6 +141,18 @@ static void on_capture_call(enum call_role role, const CUpti_CallbackData *data)
     detail_note(COLD_NEW_WORK, clock_now());
 }
 
+static void on_allocation(const struct call *call, const CUpti_CallbackData *data)
+{
+    bool entering = data->callbackSite == CUPTI_API_ENTER;
+    int64_t now = clock_now();
+    detail_note(COLD_ALLOCATION, now);
+    if (!entering && thread.allocation_ns)
+        python_lines_record_own(SPAN_ALLOCATION, thread.allocation_ns);
+    thread.allocation_ns = entering ? now : 0;
+    if (!entering && strstr(call->name, "Managed") && !failed(data))
+        migration_start();
+}
+
 static void note_call(const struct call *call, const CUpti_CallbackData *data)
 {
     bool entering = data->callbackSite == CUPTI_API_ENTER;
@@ -155,9 +169,7 @@ static void note_call(const struct call *call, const CUpti_CallbackData *data)
         on_context_call(entering);
         break;
     case ROLE_ALLOCATE:
-        detail_note(COLD_ALLOCATION, clock_now());
-        if (!entering && strstr(call->name, "Managed") && !failed(data))
-            migration_start();
+        on_allocation(call, data);
         break;
     case ROLE_LOAD:
         detail_note(COLD_LOAD, clock_now());

@@ -1,7 +1,6 @@
 #include "frames/code.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "core/hash.h"
 #include "core/peek.h"
@@ -94,6 +93,11 @@ static bool has_same_names(uintptr_t address, const uint8_t *before)
            pointer_in(bytes, layout->code_name) == pointer_in(before, layout->code_name);
 }
 
+static bool is_shims(const char *path)
+{
+    return strcmp(path, "<shim>") == 0 || strcmp(path, "__init__") == 0;
+}
+
 static bool describe(struct code *code, uintptr_t frame)
 {
     uint8_t bytes[CODE_BYTES];
@@ -113,7 +117,7 @@ static bool describe(struct code *code, uintptr_t frame)
         return false;
 
     code->serial = ++tables->last_serial;
-    code->is_shim = strcmp(path, "<shim>") == 0 || strcmp(path, "__init__") == 0;
+    code->is_shim = is_shims(path);
     code->can_yield = integer_in(bytes, layout->code_flags) & CODE_CAN_YIELD;
     code->kind = source_kind_of(path);
     code->file = spool_intern(source_name_of(path, cell));
@@ -144,8 +148,26 @@ int code_line(const struct code *code, int32_t offset)
 
 uint32_t code_site(const struct code *code, int line)
 {
-    char path[MAX_TEXT], cell[SOURCE_CELL_CAPACITY], site[MAX_TEXT + 16];
+    char path[SOURCE_PATH_CAPACITY], site[SOURCE_SITE_CAPACITY];
     layout_read_text(layout, code->file_object, path, sizeof path);
-    snprintf(site, sizeof site, "%s:%d", source_name_of(path, cell), line);
+    source_write_site(path, line, site);
     return *path && still_lives(code) ? spool_intern(site) : 0;
+}
+
+bool code_read_own_path(uintptr_t address, char path[SOURCE_PATH_CAPACITY])
+{
+    uint8_t bytes[CODE_BYTES];
+    if (!read_live_code(address, bytes))
+        return false;
+    layout_read_text(layout, pointer_in(bytes, layout->code_file), path, SOURCE_PATH_CAPACITY);
+    return *path && !is_shims(path);
+}
+
+int code_find_own_line(uintptr_t address, int32_t offset)
+{
+    uint8_t bytes[CODE_BYTES];
+    return read_live_code(address, bytes)
+               ? layout_find_line(layout, pointer_in(bytes, layout->code_line_table),
+                                  integer_in(bytes, layout->code_first_line), offset)
+               : 0;
 }

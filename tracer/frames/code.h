@@ -1,4 +1,4 @@
-/* What the sampler has read of Python's code objects. For the sampler's thread only. */
+/* Reads Python's code objects. What has been read is kept, for the sampler's thread only. */
 #ifndef COLDSPOT_FRAMES_CODE_H
 #define COLDSPOT_FRAMES_CODE_H
 
@@ -32,5 +32,9 @@ int code_line(const struct code *code, int32_t offset);
 
 /* "file:line", as a string id; 0 if the code is gone. */
 uint32_t code_site(const struct code *code, int line);
+
+/* These keep nothing, so any thread may call them on code that it is running. */
+bool code_read_own_path(uintptr_t address, char path[SOURCE_PATH_CAPACITY]); /* false for a shim */
+int code_find_own_line(uintptr_t address, int32_t offset);
 
 #endif

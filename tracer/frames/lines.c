@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 
 #include "core/peek.h"
+#include "core/record.h"
 #include "core/spool_writer.h"
 #include "core/system.h"
 #include "frames/code.h"
-#include "schema/vocabulary.h"
 
 #define SEARCH_NS (20 * MILLISECOND)
 /* Each read delays the program's mmap calls, so a costlier stack is walked less often. */
@@ -20,6 +20,7 @@ enum {
     MOST_TORN_POLLS = 16,
     FIRST_WITH_SYSTEM_IDS = 11,
     PTHREAD_BYTES = 1024,
+    REST_AFTER_OWN_READ = 50, /* times as long as it took */
 };
 
 static const struct python_layout *_Atomic layout;
@@ -126,6 +127,21 @@ void python_lines_move(struct python_lines *lines, int32_t tid, struct python_po
         return;
     python_lines_flush(lines, tid, time_ns);
     lines->position = position;
+}
+
+void python_lines_record_own(enum span_kind kind, int64_t start_ns)
+{
+    static _Atomic int64_t rested_ns;
+    int64_t now = clock_now();
+    uintptr_t state = layout && now >= rested_ns ? (uintptr_t)own_state() : 0;
+    if (!state)
+        return;
+    char site[SOURCE_SITE_CAPACITY];
+    stack_own_site(state, site);
+    if (!*site)
+        return;
+    record_span(&(struct span){kind, .start_ns = start_ns, .end_ns = now, .site = site});
+    rested_ns = now + (clock_now() - now) * REST_AFTER_OWN_READ;
 }
 
 static void adopt_calling_thread(void)

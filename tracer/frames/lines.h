@@ -7,6 +7,7 @@
 #define COLDSPOT_FRAMES_LINES_H
 
 #include "frames/stack.h"
+#include "schema/vocabulary.h"
 
 /* Of one thread. Starts as zeros. */
 struct python_lines {
@@ -30,6 +31,12 @@ bool python_lines_enable(int minor_version, int current_line, void *(*get_thread
 
 /* In a forked child. */
 void python_lines_reset(void);
+
+/*
+ * Records a span until now with the calling thread's own line, for a call too brief for the sampler
+ * to see. It leaves some out if they come too often, and all if the thread runs no Python.
+ */
+void python_lines_record_own(enum span_kind kind, int64_t start_ns);
 
 /* The rest is for the sampler's thread. A thread that runs no Python is at position zero. */
 struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now);

@@ -93,3 +93,10 @@ void source_add_cell(const char *path, unsigned number)
         *slot = cell_key(path) | (number & CELL_NUMBER_MASK);
     has_cells = true;
 }
+
+void source_write_site(const char *path, int line, char site[SOURCE_SITE_CAPACITY])
+{
+    char cell[SOURCE_CELL_CAPACITY];
+    snprintf(site, SOURCE_SITE_CAPACITY, "%.*s:%d", SOURCE_PATH_CAPACITY,
+             source_name_of(path, cell), line);
+}

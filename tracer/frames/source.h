@@ -3,6 +3,8 @@
 #define COLDSPOT_FRAMES_SOURCE_H
 
 #define SOURCE_CELL_CAPACITY 16
+#define SOURCE_PATH_CAPACITY 1024
+#define SOURCE_SITE_CAPACITY (SOURCE_PATH_CAPACITY + 16)
 
 /* A site is the innermost frame of the highest kind on the stack. */
 enum source_kind {
@@ -18,6 +20,9 @@ enum source_kind source_kind_of(const char *path);
 /* What a site calls the file: its path, or "cell 3", which is written to `cell`. From any thread.
  */
 const char *source_name_of(const char *path, char cell[SOURCE_CELL_CAPACITY]);
+
+/* Writes "file:line". From any thread. */
+void source_write_site(const char *path, int line, char site[SOURCE_SITE_CAPACITY]);
 
 /* The rest take one caller at a time. */
 

@@ -172,3 +172,20 @@ int stack_current_line(uintptr_t thread_state)
                                   : NULL;
     return code ? code_line(code, frame.offset) : 0;
 }
+
+void stack_own_site(uintptr_t thread_state, char site[SOURCE_SITE_CAPACITY])
+{
+    enum source_kind best = SOURCE_LIBRARY;
+    struct python_anchor frame;
+    uintptr_t address = innermost_frame(thread_state);
+    site[0] = '\0';
+    for (int depth = 0; depth < MAX_DEPTH && best != SOURCE_USER && read_frame(address, &frame);
+         depth++) {
+        char path[SOURCE_PATH_CAPACITY];
+        address = peek_pointer(address + layout->frame_caller);
+        if (!code_read_own_path(frame.code, path) || source_kind_of(path) <= best)
+            continue;
+        best = source_kind_of(path);
+        source_write_site(path, code_find_own_line(frame.code, frame.offset), site);
+    }
+}

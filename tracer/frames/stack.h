@@ -1,8 +1,9 @@
-/* Walks a Python thread's frames, and records them as a tree. For the sampler's thread only. */
+/* Walks a Python thread's frames, and records them as a tree. Only the sampler may record. */
 #ifndef COLDSPOT_FRAMES_STACK_H
 #define COLDSPOT_FRAMES_STACK_H
 
 #include "frames/layout.h"
+#include "frames/source.h"
 
 /* Ids in the spool: of the innermost frame and its function, the user's line and the outermost
  * function's file. */
@@ -34,5 +35,8 @@ bool stack_anchor_holds(const struct python_anchor *anchor);
 
 /* The line that the innermost frame is at, or 0. It records no frame. */
 int stack_current_line(uintptr_t thread_state);
+
+/* The user's "file:line", or "". For any thread, on its own state: those frames stand still. */
+void stack_own_site(uintptr_t thread_state, char site[SOURCE_SITE_CAPACITY]);
 
 #endif

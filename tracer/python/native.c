@@ -183,7 +183,7 @@ static PyObject *native_site_in(PyObject *module, PyObject *arguments)
     int line;
     if (!PyArg_ParseTuple(arguments, "yi", &path, &line))
         return NULL;
-    char cell[SOURCE_CELL_CAPACITY], site[SITE_CAPACITY];
+    char cell[SOURCE_CELL_CAPACITY], site[SOURCE_SITE_CAPACITY];
     snprintf(site, sizeof site, "%s:%d", source_name_of(path, cell), line);
     return Py_BuildValue("y", site);
 }
@@ -203,7 +203,7 @@ static PyObject *native_user_site(PyObject *module, PyObject *arguments)
     PyObject *employer;
     if (!PyArg_ParseTuple(arguments, "O", &employer))
         return NULL;
-    char site[SITE_CAPACITY];
+    char site[SOURCE_SITE_CAPACITY];
     site_of_this_thread(site);
     if (!*site && employer != Py_None)
         site_of_other_thread(employer, site);
@@ -228,7 +228,7 @@ static PyObject *native_time_collection(PyObject *module, PyObject *arguments)
     long value = generation ? PyLong_AsLong(generation) : 0;
     Py_DecRef(generation);
     PyErr_Clear();
-    char site[SITE_CAPACITY];
+    char site[SOURCE_SITE_CAPACITY];
     site_of_this_thread(site);
     record_span(&(struct span){SPAN_GC, 0, start_ns, now, value, .site = site});
     return none();

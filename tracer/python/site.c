@@ -1,13 +1,10 @@
 #include "python/site.h"
 
 #include <stdbool.h>
-#include <stdio.h>
-
-#include "frames/source.h"
+#include <stddef.h>
 
 enum {
-    PYTHON_3_11 = 0x030b,
-    MAX_PATH_BYTES = SITE_CAPACITY - 16,
+    PYTHON_3_11 = 0x030b
 };
 
 /* A new reference, or NULL. */
@@ -22,7 +19,7 @@ static PyObject *path_of(PyObject *frame)
 }
 
 /* `frame` may be NULL. */
-static void find_site(PyObject *frame, char site[SITE_CAPACITY])
+static void find_site(PyObject *frame, char site[SOURCE_SITE_CAPACITY])
 {
     enum source_kind best = SOURCE_LIBRARY;
     site[0] = '\0';
@@ -31,9 +28,7 @@ static void find_site(PyObject *frame, char site[SITE_CAPACITY])
         enum source_kind kind = source_kind_of(PyBytes_AsString(path));
         if (kind > best) {
             best = kind;
-            char cell[SOURCE_CELL_CAPACITY];
-            snprintf(site, SITE_CAPACITY, "%.*s:%d", MAX_PATH_BYTES,
-                     source_name_of(PyBytes_AsString(path), cell), PyFrame_GetLineNumber(frame));
+            source_write_site(PyBytes_AsString(path), PyFrame_GetLineNumber(frame), site);
         }
         PyObject *caller = PyFrame_GetBack(frame);
         Py_DecRef(path);
@@ -44,12 +39,12 @@ static void find_site(PyObject *frame, char site[SITE_CAPACITY])
     PyErr_Clear();
 }
 
-void site_of_this_thread(char site[SITE_CAPACITY])
+void site_of_this_thread(char site[SOURCE_SITE_CAPACITY])
 {
     find_site(PyEval_GetFrame(), site);
 }
 
-void site_of_other_thread(PyObject *thread, char site[SITE_CAPACITY])
+void site_of_other_thread(PyObject *thread, char site[SOURCE_SITE_CAPACITY])
 {
     /* Python 3.11 can collect garbage while it holds the list of threads, and then deadlock. */
     bool paused = &Py_Version && Py_Version >> 16 == PYTHON_3_11 && PyGC_Disable();

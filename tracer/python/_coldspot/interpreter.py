@@ -32,6 +32,7 @@ FRAMEWORK_HOOKS = {
     "torch": "pytorch.watch_settings",
     "torch.nn.modules.module": "weights.watch_modules",
     "torch.serialization": "weights.watch_archives",
+    "safetensors": "weights.describe_safetensors",
     "torch.utils.data.dataloader": "pytorch.watch_data_loaders",
     "torch._dynamo.eval_frame": "dynamo.hide_hooks",
     "torch._dynamo.callback": "dynamo.watch_backward_compiles",

@@ -71,3 +71,7 @@ def end_archive(begun: tuple[int, str], _: object) -> None:
 
 def watch_archives(module: Any) -> None:
     framework.patch(module, "_load", begin_archive, end_archive)
+
+
+def describe_safetensors(safetensors: Any) -> None:
+    record.fact("version", "safetensors", safetensors.__version__)
