@@ -27,10 +27,13 @@ static void collect_records(struct evidence *evidence, struct interval window)
         if (!thread || !intern_is_new(&threads, &thread, sizeof(thread)))
             continue;
         /* A record's ends may be another cause's, or the profiler's, so its middle counts too. */
-        vec_for_starting (span, &thread->spans, &window)
+        vec_for_starting (span, &thread->spans, &window) {
+            if (span->kind == SPAN_ALLOCATION && segment->cause != CAUSE_ALLOCATION)
+                continue;
             if (evidence_covers(evidence, thread, span->start_ns) ||
                 evidence_covers(evidence, thread, span->start_ns + DURATION(span) / 2))
                 vec_push(&evidence->spans, span);
+        }
         vec_for_starting (call, &thread->calls, &window)
             if (!call_kind_submits(call->kind) &&
                 evidence_covers(evidence, thread, call->end_ns - 1))

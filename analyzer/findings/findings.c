@@ -197,7 +197,7 @@ struct excess step_excess(const struct step *step)
 
 int64_t step_gpu_work(const struct ledger *ledger, const struct step *step, int64_t *inherited_ns)
 {
-    int64_t gpu_ns = COVERED(&ledger->process->gpu_busy, step);
+    int64_t gpu_ns = COVERED(&ledger->process->gpu_busy, step) + step->gpu_awaited_ns;
     int64_t work_ns = step->causes[CAUSE_WORK];
 
     if (work_ns <= 2 * step->steady->wall_ns || gpu_ns * 2 <= work_ns)

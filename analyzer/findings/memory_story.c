@@ -2,7 +2,9 @@
 
 #include "base/tally.h"
 #include "base/text.h"
+#include "frameworks/framework.h"
 #include "timeline/lookup.h"
+#include "timeline/python.h"
 
 #define STRETCHES 4
 #define FEWEST_STEPS (2 * STRETCHES)
@@ -24,15 +26,34 @@ static bool keeps_growing(const struct step *first, const struct step *last)
     return growth >= SMALLEST_GROWTH;
 }
 
+/* Autograd's thread runs no Python, so it allocates for the line that called backward. */
+static void tally_backward(struct tally *sites, const struct thread *caller, struct interval window)
+{
+    AUTO(tally_free) struct tally lines = {0};
+
+    vec_for_starting (sample, &caller->python, &window)
+        if (python_awaits_autograd(sample->frame) && python_user_frame(sample->frame))
+            tally_add(&lines, python_user_frame(sample->frame)->site, DURATION(sample));
+
+    const char *site = tally_top(&lines);
+    vec_for_starting (visit, &caller->visits, &window)
+        if (*site && visit->place->kind == PLACE_BACKWARD)
+            vec_for_each (thread, &caller->process->threads)
+                if (!thread->python.count &&
+                    thread_has_call(thread, CALL_ALLOCATE, INTERVAL_OF(visit)))
+                    tally_add(sites, site, 1);
+}
+
 /* A sampled Python line would mostly be the one that waits for the GPU, so it does not count. */
-static const char *allocating_site(const struct ledger *ledger, struct interval window)
+static const char *allocating_site(const struct process *process, struct interval window)
 {
     AUTO(tally_free) struct tally sites = {0};
 
-    vec_for_each (thread, &ledger->process->threads) {
+    vec_for_each (thread, &process->threads) {
         vec_for_starting (span, &thread->spans, &window)
             if (span->kind == SPAN_ALLOCATION)
                 tally_add(&sites, span->site, 1);
+        tally_backward(&sites, thread, window);
         vec_for_starting (call, &thread->calls, &window)
             if (call->kind == CALL_ALLOCATE)
                 vec_for_overlapping (sample, &thread->samples, call)
@@ -72,7 +93,7 @@ struct memory_story memory_story_find(const struct ledger *ledger)
         story.last_bytes = last->peak_device_bytes;
         story.bytes_per_step =
             (story.last_bytes - story.first_bytes) / (last->index - first->index);
-        story.site = allocating_site(ledger, (struct interval){first->end_ns, last->end_ns});
+        story.site = allocating_site(process, (struct interval){first->end_ns, last->end_ns});
     }
     story.died = story.error ? process->exit_status != 0
                              : process->exit_status > 0 &&

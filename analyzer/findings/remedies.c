@@ -9,7 +9,6 @@
 #define SMALLEST_GAIN_PERCENT 5
 /* Less of the dynamic loader than this is only binding a symbol. */
 #define OPENING_A_LIBRARY (3 * MILLISECONDS)
-#define AFTER_WARM_UP (IN_LATE_SPIKE | IN_EVERY_STEP)
 /* Less growth than this may be a library's cache of plans filling up. */
 #define PRESSING_GROWTH (INT64_C(256) << 20)
 #define LONG_WAY (10 * MILLISECONDS)

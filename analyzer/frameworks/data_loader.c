@@ -180,10 +180,10 @@ static const struct remedy_rule remedies[] = {
      "Give the DataLoader multiprocessing_context=\"fork\", so that workers need not import again",
      "only if they use no CUDA, and nothing else that is unsafe after a fork", workers_imports,
      spawns_workers},
-    {"more_loader_workers", IN_LATE_SPIKE | IN_EVERY_STEP,
+    {"more_loader_workers", AFTER_WARM_UP | IN_PHASES,
      "Give the DataLoader more num_workers, or less to do for each sample",
      "at most, if the workers then keep up", data_waits, has_spare_cpus, spare_time_ns},
-    {"lighter_samples", IN_LATE_SPIKE | IN_EVERY_STEP,
+    {"lighter_samples", AFTER_WARM_UP | IN_PHASES,
      "Do less for each sample, or give the job more CPUs: loading already fills those it has",
      "at most; more num_workers alone would not help", data_waits, lacks_cpus},
 };

@@ -217,9 +217,27 @@ static double gil_held_by_save(const struct symptom *symptom)
     return (double)ns / (double)DURATION(segment);
 }
 
+/* Whether the main thread was waiting for the segment's, which does not use the GPU, just before.
+ */
+static bool keeps_gil_from_main(const struct process *process, const struct segment *segment)
+{
+    struct interval before = {segment->start_ns - LONGEST_POLL, segment->start_ns};
+
+    if (process->main_thread && !segment->thread->runs_model)
+        vec_for_overlapping (wait, &process->main_thread->waits, &before)
+            if (wait->kind == CHANNEL_GIL && wait->id == segment->thread->tid)
+                return true;
+    return false;
+}
+
+/* A thread that leaves takes along the collections that it sets off. */
 static double gil_held_otherwise(const struct symptom *symptom)
 {
-    return (symptom->segment->reason == REASON_GIL) - gil_held_by_save(symptom);
+    const struct segment *segment = symptom->segment;
+
+    if (segment->reason == REASON_GC)
+        return segment->thread && keeps_gil_from_main(symptom->process, segment);
+    return (segment->reason == REASON_GIL) - gil_held_by_save(symptom);
 }
 
 static const struct remedy_rule remedies[] = {

@@ -1,13 +1,18 @@
 /* PyTorch. */
 #include "frameworks/framework.h"
+#include "frameworks/threads.h"
 #include "timeline/python.h"
 
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 
 #define LARGE_PINNING (100 * MILLISECONDS)
 #define REGISTERING "pinned_use_cuda_host_register:True,pinned_num_register_threads:8"
-#define REGISTERING_SAVES 0.4 /* of pinning 1 GiB: 0.33 on an H100's host, 0.49 on an H200's */
+#define REGISTERING_THREADS 8
+/* Of plain pinning's time, registering takes the first share, and its threads divide the second. */
+#define REGISTERING_SERIAL 0.15
+#define REGISTERING_PARALLEL 1.15
 
 static bool is_used(const struct timeline *timeline, const struct process *process)
 {
@@ -66,9 +71,12 @@ static double large_pinning(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
 
-    return segment->reason == REASON_PINNED && DURATION(segment) >= LARGE_PINNING
-               ? REGISTERING_SAVES
-               : 0;
+    if (segment->reason != REASON_PINNED || DURATION(segment) < LARGE_PINNING)
+        return 0;
+
+    int64_t cpus = process_cpus(symptom->process) ?: REGISTERING_THREADS;
+    double threads = (double)min64(cpus, REGISTERING_THREADS);
+    return fmax(0, 1 - REGISTERING_SERIAL - REGISTERING_PARALLEL / threads);
 }
 
 static bool pins_on_one_thread(const struct symptom *symptom)

@@ -57,6 +57,47 @@ static double wasted_draws(const struct symptom *symptom)
     return symptom->segment->part_reason == REASON_RANDOM_INIT;
 }
 
+static bool is_within(const struct python_frame *frame, enum reason reason)
+{
+    for (; frame; frame = frame->caller) {
+        const struct python_rule *rule = python_rule_of(frame);
+        if (rule && rule->reason == reason)
+            return true;
+    }
+    return false;
+}
+
+/* When the thread last had a module's `to` or `cuda` upload its weights; 0 if it never did. */
+static int64_t last_move_to_gpu_ns(const struct thread *thread, int64_t until_ns)
+{
+    for (size_t i = vec_first_from(&thread->calls, until_ns); i-- > 0;) {
+        const struct call *call = &thread->calls.items[i];
+        if ((call->kind == CALL_COPY || call->kind == CALL_COPY_ASYNC) &&
+            python_frame_find(thread_python_amid(thread, INTERVAL_OF(call)), MODULE, "*_apply"))
+            return call->start_ns;
+    }
+    return 0;
+}
+
+/* Drawing weights that are kept, on the host, before they are moved to the GPU. */
+static double draws_on_host(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    const struct thread *thread = segment->thread;
+    int64_t ns = 0;
+
+    if (segment->cause != CAUSE_WORK || segment->reason || !thread)
+        return 0;
+    vec_for_overlapping (sample, &thread->python, segment) {
+        struct interval piece = INTERSECTION(sample, segment);
+        if (is_within(sample->frame, REASON_RANDOM_INIT))
+            ns += DURATION(&piece) - COVERED(&thread->in_calls, &piece);
+    }
+    if (!ns || last_move_to_gpu_ns(thread, symptom->first_result_ns) < segment->start_ns)
+        return 0;
+    return (double)ns / (double)DURATION(segment);
+}
+
 /* The program has to wait for its last save, however that is made. */
 static bool holds_up_steps(const struct symptom *symptom)
 {
@@ -83,14 +124,8 @@ static double blocking_saves(const struct symptom *symptom)
 
 static bool is_saving(const struct segment *segment)
 {
-    const struct python_frame *frame = thread_python_at(segment->thread, segment->start_ns);
-
-    for (; frame; frame = frame->caller) {
-        const struct python_rule *rule = python_rule_of(frame);
-        if (rule && rule->reason == REASON_SAVE)
-            return true;
-    }
-    return span_around(segment, SPAN_PICKLE, "pickle.dump");
+    return is_within(thread_python_at(segment->thread, segment->start_ns), REASON_SAVE) ||
+           span_around(segment, SPAN_PICKLE, "pickle.dump");
 }
 
 /* The time that such a save waits for the disk has a reason of its own. */
@@ -118,6 +153,10 @@ static char *say_background(const struct symptom *symptom)
         return xstrdup("Write checkpoints in the background: Trainer(plugins=AsyncCheckpointIO())");
     if (text_is(saver, "Checkpointer.save") || text_is(saver, "flax"))
         return xstrdup("Write checkpoints in the background, with Orbax's AsyncCheckpointer");
+    if (python_frame_find(frame, "*/safetensors/*.py", "save*") &&
+        process_predates(symptom->process, (struct release){"safetensors", 0, 8}))
+        return xstrdup("Write checkpoints in the background: copy to pinned memory, and save that "
+                       "on a thread, with safetensors 0.8 or later: this version holds the GIL");
     if (python_frame_find(frame, "*/torch/serialization.py", "*save"))
         return xstrdup("Write checkpoints in the background: copy to pinned memory, and torch.save "
                        "that on a thread, to an open file: with a path it holds the GIL");
@@ -158,6 +197,9 @@ static const struct remedy_rule remedies[] = {
     {"skip_random_init", ANYWHERE,
      "Build the model under `with torch.device(\"meta\")`, then load_state_dict(..., assign=True)",
      "make buffers that the file lacks outside it, and tie weights afterwards", wasted_draws},
+    {"build_on_gpu", IN_STARTUP,
+     "Build the model under `with torch.device(\"cuda\")`, which draws its weights there",
+     "it must fit there as built, and a seed then gives other weights", draws_on_host},
     {"map_weights", ANYWHERE, "Map the file instead of reading it: torch.load(..., mmap=True)",
      NULL, archive_reads},
     {"load_in_final_form", ANYWHERE,

@@ -76,8 +76,9 @@ static void choose_unexplained(const struct ledger *ledger, const struct step *s
                                const struct norm *norm, struct intervals *unexplained)
 {
     const struct intervals *gpu = &ledger->process->gpu_busy;
+    const struct intervals *awaited = &ledger->process->gpu_awaited;
     struct intervals idle = {0}, busy = {0};
-    int64_t gpu_ns = 0, named_ns = 0;
+    int64_t gpu_ns = 0, awaited_ns = 0, named_ns = 0;
 
     if (step->causes[CAUSE_WORK] * 100 <= norm->work_ns * WORK_ALLOWANCE_PERCENT)
         return;
@@ -91,12 +92,18 @@ static void choose_unexplained(const struct ledger *ledger, const struct step *s
                           min64(active->end_ns, segment->end_ns));
             gpu_ns += OVERLAP(active, segment);
         }
+        vec_for_overlapping (wait, awaited, segment) {
+            vec_push(&busy, INTERSECTION(wait, segment));
+            awaited_ns += OVERLAP(wait, segment);
+        }
     }
+    intervals_remove(&idle, awaited);
 
     /* Where steps leave work queued, a step that waits for the GPU is catching up on it. */
     int64_t usual_gpu_ns = min64(norm->gpu_busy_ns, norm->work_ns);
-    int64_t allowed =
-        norm->work_ns * WORK_ALLOWANCE_PERCENT / 100 + max64(0, gpu_ns - usual_gpu_ns);
+    int64_t usual_awaited_ns = norm->gpu_awaited_ns ?: usual_gpu_ns;
+    int64_t allowed = norm->work_ns * WORK_ALLOWANCE_PERCENT / 100 +
+                      max64(0, max64(gpu_ns - usual_gpu_ns, awaited_ns - usual_awaited_ns));
     double sized =
         relative_size(ledger, step, norm) * (double)norm->work_ns * WORK_ALLOWANCE_PERCENT / 100;
     if (sized > (double)allowed)
@@ -105,7 +112,7 @@ static void choose_unexplained(const struct ledger *ledger, const struct step *s
          unexplained);
 }
 
-/* What the host was seen to do as work: computing and brief calls. */
+/* What the host was seen to do as work: computing, brief calls and waiting for the GPU. */
 static struct intervals find_seen(const struct process *process)
 {
     struct intervals seen = {0};
@@ -115,10 +122,6 @@ static struct intervals find_seen(const struct process *process)
         vec_for_each (call, &thread->in_calls)
             intervals_add(DURATION(call) < LONG_CALL ? &seen : &long_calls, call->start_ns,
                           call->end_ns);
-        /* Where kernels are not recorded, a sync is the only sign of a busy GPU. */
-        vec_for_each (call, &thread->calls)
-            if (call_kind_is_sync(call->kind) && DETAIL_IN(process, call) != DETAIL_FULL)
-                intervals_add(&seen, call->start_ns, call->end_ns);
         vec_for_each (sample, &thread->samples)
             if (sample->state == STATE_RUNNING)
                 intervals_subtract(INTERVAL_OF(sample), &long_calls, &seen);
@@ -126,6 +129,7 @@ static struct intervals find_seen(const struct process *process)
             if (span->kind == SPAN_OPERATOR)
                 intervals_subtract(INTERVAL_OF(span), &long_calls, &seen);
     }
+    intervals_add_all(&seen, &process->gpu_awaited);
     intervals_merge(&seen);
     return seen;
 }

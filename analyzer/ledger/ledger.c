@@ -97,6 +97,7 @@ static struct step measure(const struct scopes *scopes, const struct survey *sur
     AUTO_FREE struct intervals own = {0};
 
     step.detail = DETAIL_IN(process, &step);
+    step.gpu_awaited_ns = COVERED(&process->gpu_awaited, &step);
     step.peak_device_bytes = process_peak_memory(process, step.start_ns, step.end_ns);
     vec_for_starting (launch, &process->launches, scope) {
         if (launch->op->launch &&

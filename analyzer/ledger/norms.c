@@ -84,6 +84,7 @@ static void measure_norm(struct norm *norm, const struct norm *otherwise,
     norm->passes = median_of(steps, offsetof(struct step, passes));
     norm->work_ns = median_cause(steps, CAUSE_WORK);
     norm->gpu_busy_ns = median_of(traced, offsetof(struct step, gpu_busy_ns));
+    norm->gpu_awaited_ns = median_of(steps, offsetof(struct step, gpu_awaited_ns));
 }
 
 /* A few steps at `full` may be odd ones. They only say what tracing adds to a watched step. */

@@ -9,7 +9,7 @@ NAMED_VEC(step_list, const struct step *);
 /* What a step is measured against. Without steady steps its times are 0. */
 struct norm {
     struct step_list steps;
-    int64_t wall_ns, spread_ns, work_ns, gpu_busy_ns;
+    int64_t wall_ns, spread_ns, work_ns, gpu_busy_ns, gpu_awaited_ns;
     int64_t active_ns, one_off_ns, kernels, passes;
 };
 

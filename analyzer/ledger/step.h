@@ -19,6 +19,7 @@ struct step {
     int64_t passes, updates; /* calls of a model, and of an optimizer */
     int64_t gpu_withheld_ns; /* its work was launched, but the GPU ran nothing of this process */
     int64_t gpu_wait_ns;     /* in syncs and copy calls, while the GPU was busy */
+    int64_t gpu_awaited_ns;  /* waiting for GPU work that is not recorded */
     int64_t queued_ns;       /* how long its GPU work went on after it ended */
     int64_t peak_device_bytes;
     int64_t computing_ns;        /* of its work, what has that reason */

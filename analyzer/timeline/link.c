@@ -242,6 +242,39 @@ static const struct thread *find_main_thread(const struct process *process)
     return main_thread && main_thread->calls.count ? main_thread : busiest;
 }
 
+/* A copy to pageable memory first waits for the work that was queued before it. */
+static bool copies_to_host(const struct frame *frame)
+{
+    for (; frame && frame->in_cuda; frame = frame->caller)
+        if (text_starts_with(frame->name, "cuMemcpyDtoH"))
+            return true;
+    return false;
+}
+
+static void add_if_watched(const struct process *process, struct interval wait,
+                           struct intervals *waits)
+{
+    if (DETAIL_IN(process, &wait) != DETAIL_FULL)
+        intervals_add(waits, wait.start_ns, wait.end_ns);
+}
+
+static void find_gpu_waits(struct process *process)
+{
+    vec_for_each (thread, &process->threads) {
+        vec_for_each (call, &thread->calls)
+            if (call_kind_is_sync(call->kind))
+                add_if_watched(process, INTERVAL_OF(call), &process->gpu_awaited);
+        vec_for_each (span, &thread->spans)
+            if (span->kind == SPAN_QUEUE_FULL)
+                add_if_watched(process, INTERVAL_OF(span), &process->gpu_awaited);
+        vec_for_each (sample, &thread->samples)
+            if (copies_to_host(sample->frame))
+                add_if_watched(process, INTERVAL_OF(sample), &process->gpu_awaited);
+    }
+    intervals_merge(&process->gpu_awaited);
+    intervals_remove(&process->gpu_awaited, &process->gpu_busy);
+}
+
 void process_link(struct process *process)
 {
     vec_for_each (thread, &process->threads) {
@@ -268,4 +301,5 @@ void process_link(struct process *process)
     list_launches(process);
     total_device_memory(process);
     close_stretches(process);
+    find_gpu_waits(process);
 }

@@ -26,6 +26,7 @@ static void process_free(struct process *process)
     vec_free(&process->launches);
     vec_free(&process->kernels_busy);
     vec_free(&process->gpu_busy);
+    vec_free(&process->gpu_awaited);
     vec_free(&process->launches_without_kernels);
     vec_free(&process->memory);
     vec_free(&process->properties);

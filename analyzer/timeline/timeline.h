@@ -209,9 +209,10 @@ struct process {
     struct intervals collections, compiles; /* the unions of those spans, over all threads */
     VEC(struct stream) streams;
     VEC(struct gpu_op) gpu_ops;
-    VEC(struct launch) launches;                   /* one for each of gpu_ops */
-    struct intervals kernels_busy;                 /* the union of the kernels */
-    struct intervals gpu_busy;                     /* the union of gpu_ops */
+    VEC(struct launch) launches;   /* one for each of gpu_ops */
+    struct intervals kernels_busy; /* the union of the kernels */
+    struct intervals gpu_busy;     /* the union of gpu_ops */
+    struct intervals gpu_awaited;  /* where those are not recorded, when a thread waited for them */
     VEC(struct interval) launches_without_kernels; /* successful ones, in no order */
     VEC(struct memory_event) memory;
     VEC(struct property) properties;

@@ -91,11 +91,11 @@ REMEDY_ROWS = [
         ("persistent_workers",),
         fixed=case("lit.py").setting(PERSIST="1"),
     ),
-    replace(attention_row(case("diffuse.py"), "cond = text("), needs=None),
+    attention_row(case("diffuse.py", alone=True), "cond = text("),
     RemedyRow(
         case("oom.py"),
         "ran out of memory",
-        "out = m(",
+        "loss.backward()",
         ("release_memory",),
         saves_time=False,
         dies_of="OutOfMemoryError",

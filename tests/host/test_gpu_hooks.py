@@ -1,6 +1,6 @@
 """The hooks for CUDA graph recordings, allocations and a program that runs out of memory."""
 
-from host.scoped import ScopedCase
+from host.scoped import ScopedCase, has_monitoring
 from traced import TracedCase
 
 TREES = """
@@ -99,7 +99,9 @@ class Allocations(ScopedCase):
         site = self.site("return tensors.Tensor")
         self.assertEqual({span.site for span in self.spans("allocation")}, {site})
         text = " ".join(self.coldspot("report", self.database).stdout.split())
-        self.assertIn(f"allocated at {site.rpartition('/')[2]}.", text)
+        if has_monitoring():
+            self.assertIn(f"allocated at {site.rpartition('/')[2]} ", text)
+        self.assertEqual(self.finding("host_stall")["site"], self.site("time.sleep"))
 
     def test_a_burst_of_allocations_has_few_lines_read(self):
         self.record("""

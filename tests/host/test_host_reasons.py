@@ -164,6 +164,20 @@ class CheckpointTest(ScopedCase):
         self.assertGreater(background, 550_000_000)
         self.assertAlmostEqual(remedies["fewer_checkpoints"]["saving_ns"] / background, 0.5, 1)
 
+    def test_safetensors_needs_a_version_that_leaves_the_gil_free(self):
+        saving = "import time\ndef save_file(): time.sleep(0.2)"
+        self.write("site-packages/safetensors/torch.py", saving)
+        for version, holds_gil in (("0.7.0", True), ("0.10.1", False)):
+            self.write("site-packages/safetensors/__init__.py", f"__version__ = {version!r}")
+            self.record("""
+                from safetensors.torch import save_file
+                for step in range(20):
+                    model(); torch.backward(); optimizer.step()
+                    if step == 9: save_file()
+            """)
+            action = self.remedies()["background_checkpoints"]["action"]
+            self.assertEqual("safetensors 0.8 or later" in action, holds_gil)
+
     def test_the_last_save_cannot(self):
         self.assertNotIn("background_checkpoints", self.saves(7))
 

@@ -89,3 +89,40 @@ class RealFrameworks(TracedCase):
         """)
         sites = {step["site"] for step in self.report(self.database)["steps"]}
         self.assertNotIn(self.site("for _"), sites)
+
+    @needs_monitoring
+    @needs("jax")
+    def test_an_evaluation_that_jits_anew_has_that_remedy(self):
+        self.trace("""
+            import jax, jax.numpy as jnp
+            train = jax.jit(lambda x: jnp.tanh(x @ x))
+            def evaluate(x):
+                return float(jax.jit(lambda x: jnp.sin(x @ x).std())(x))
+            x = jnp.ones((256, 256))
+            for step in range(200):
+                x = train(x).block_until_ready()
+                if step % 20 == 10:
+                    evaluate(x)
+        """)
+        self.assertIn("evaluation", [each["kind"] for each in self.report(self.database)["phases"]])
+        self.assertIn("steady_static_arguments", self.remedies())
+
+    @needs_monitoring
+    @needs("torch")
+    def test_an_evaluation_that_waits_for_its_loader_has_that_remedy(self):
+        self.trace("""
+            import time, torch
+            class Slow(torch.utils.data.Dataset):
+                def __len__(self): return 32
+                def __getitem__(self, i): time.sleep(0.01); return torch.ones(8)
+            net = torch.nn.Linear(8, 8)
+            optimizer = torch.optim.SGD(net.parameters(), 0.01)
+            def evaluate():
+                return [net(x).sum().item() for x in torch.utils.data.DataLoader(Slow(), 4)]
+            for epoch in range(4):
+                for step in range(20):
+                    net(torch.ones(8)).sum().backward(); optimizer.step()
+                evaluate()
+        """)
+        self.assertIsNotNone(self.finding("host_stall")["phase"])
+        self.assertGreater(self.remedies()["more_loader_workers"]["saving_ns"], 0.9 * 3 * 32e7)

@@ -71,6 +71,20 @@ class GpuSide(Case):
         self.assertRegex(
             " ".join(self.coldspot("report", trace("oom")).stdout.split()),
             r"^The run ran out of memory \(torch.OutOfMemoryError\) and died after 77 steps. "
-            r"Device memory grows by 6\d.\d MiB a step, .* allocated at oom.py:\d",
+            r"Device memory grows by 6\d.\d MiB a step, .* allocated at oom.py:17 ",
         )
         self.assertEqual(self.remedies("oom")[0], "release_memory")
+
+    def test_registering_pinned_memory_saves_more_with_more_cpus(self):
+        for cpus, saved_ms in ((3, 230), (8, 383)):
+            (remedy, *_) = self.report(trace(f"pinned_on_{cpus}_cpus"))["remedies"]
+            self.assertEqual(remedy["id"], "register_pinned")
+            self.assertAlmostEqual(remedy["saving_ns"] / MS, saved_ms, delta=saved_ms / 5)
+
+    def test_a_watched_step_that_waits_longer_for_the_gpu_has_more_work(self):
+        """Step 3 makes a larger picture. It waits 1.9 s for room to launch, and 0.3 s in a copy."""
+        step = self.report(trace("diffuse"))["steps"][3]
+        self.assertEqual(step["detail"], "watch")
+        self.assertLess(step["causes"]["unexplained"], 350 * MS)
+        self.assertGreater(step["causes"]["unexplained"], 150 * MS)  # it also saves a larger file
+        self.assertIn("the GPU was busy for 2.2", self.coldspot("report", trace("diffuse")).stdout)

@@ -17,6 +17,13 @@ class HostRemedies(Case):
     def savings(self, trace):
         return {each["id"]: each["saving_ns"] for each in self.report(trace)["remedies"]}
 
+    def changed(self, name, sql):
+        trace = self.folder / "t.db"
+        trace.write_bytes(gzip.decompress((RECORDED / f"{name}.db.gz").read_bytes()))
+        with closing(sqlite3.connect(trace)) as db:
+            db.executescript(sql)
+        return trace
+
     def assert_fixes(self, name, remedy, measured_ms, *words):
         trace = RECORDED / f"{name}.db.gz"
         savings = self.savings(trace)
@@ -32,6 +39,23 @@ class HostRemedies(Case):
         words = "mlp [small.py:59]", "random weights that are then overwritten"
         savings = self.assert_fixes("random_init", "skip_random_init", None, *words)
         self.assertNotIn("map_weights", savings)  # it maps them already
+
+    def test_random_weights_that_are_kept_can_be_drawn_on_the_gpu(self):
+        overwritten = self.savings(RECORDED / "random_init.db.gz")
+        self.assertNotIn("build_on_gpu", overwritten)
+        keep = "UPDATE strings SET text = 'unknown' WHERE text = 'overwritten';"
+        kept = self.savings(self.changed("random_init", keep))
+        self.assertAlmostEqual(
+            kept["build_on_gpu"] / overwritten["skip_random_init"], 1, delta=0.05
+        )
+
+        never_move = "UPDATE strings SET text = 'other' WHERE text LIKE '%._apply';"
+        self.assertNotIn(
+            "build_on_gpu", self.savings(self.changed("random_init", keep + never_move))
+        )
+
+    def test_threads_that_load_weights_also_do_so_while_they_await_their_pools(self):
+        self.assert_fixes("cast_weights", "load_in_final_form", 2660)
 
     def test_reading_weights(self):
         words = "torch.load [small_host.py:21]", "mmap=True"
@@ -107,6 +131,15 @@ class HostRemedies(Case):
         self.assertLess(unexplained, 0.05 * (steps[61]["wall_ns"] + steps[71]["wall_ns"]))
         # In step 71 its two threads were on a CPU for 23 ms, which is no stall.
         self.assertLess(steps[71]["causes"]["host_stall"], steps[71]["wall_ns"] - 22 * MS)
+
+    def test_a_thread_that_holds_the_gil_takes_its_collections_along(self):
+        collect = """INSERT INTO span_records (thread_id, start_ns, duration_ns, kind_id, value)
+                     SELECT threads.id, 5750000000, 120000000, strings.id, 2
+                     FROM threads, strings WHERE tid = 4908 AND text = 'gc'"""
+        savings = self.savings(self.changed("gil_twice", collect))
+        self.assertIn("freeze_gc", savings)
+        plain = self.savings(RECORDED / "gil_twice.db.gz")
+        self.assertAlmostEqual(savings["free_gil"], plain["free_gil"], delta=MS)
 
     def test_a_background_save_is_told_to_leave_the_gil_free(self):
         self.assert_fixes("checkpoint", "background_checkpoints", None, "to an open file")

@@ -7,7 +7,7 @@ from harness import ROOT
 
 sys.path.insert(0, str(ROOT / "scripts"))
 
-from measure.remedy_judge import SCREEN_LINES, judge_remedy
+from measure.remedy_judge import SCREEN_LINES, judge_remedy, savings_ms
 from measure.remedy_rows import REMEDY_ROWS
 from measure.results import COLDSPOT, UNTRACED, Results, Run
 from measure.steps_recording import printed_figures_ms, sites_of
@@ -70,6 +70,20 @@ class Remedies(unittest.TestCase):
         self.assertEqual(self.problems(unnamed_ms=100, unexplained_ms=50), "")
         self.assertIn("too much unexplained", self.problems(unnamed_ms=101))
         self.assertIn("too much unexplained", self.problems(unexplained_ms=51))
+
+    def test_a_whole_programs_saving_is_in_all_that_it_logs_but_its_imports(self):
+        printed = "T 1.0 7000.0 ms imports\nT 2.0 30.0 ms step 0\nT 3.0 500.0 ms checkpoint\n"
+        self.assertEqual(printed_figures_ms(printed), {"logged": 530})
+        row = ROWS["whole-lit"]
+        runs = [
+            Run(name, UNTRACED, 0, "a GPU", "", [30], {"logged": ms})
+            for name, ms in ((row.name, 530), (row.fixed_name, 130))
+        ]
+        self.assertEqual(savings_ms(row, Results(runs)), [400])
+
+    def test_only_the_untraced_runs_share_a_kept_cache(self):
+        kept = [row.program.filled for row, _ in ROWS["whole-solver"].series()]
+        self.assertEqual(kept, [(), ("cuda",), ("cuda",)])
 
     def test_each_row_names_a_line_that_exists(self):
         for row in REMEDY_ROWS:

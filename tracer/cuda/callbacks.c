@@ -39,7 +39,7 @@ static struct {
 static atomic_bool has_context;
 
 static THREAD_LOCAL struct {
-    int64_t entry_ns; /* the start of its latest call that might create a context */
+    int64_t entry_ns;      /* the start of its latest call that might create a context */
     int64_t allocation_ns; /* the start of the one under way */
     int64_t device;
     uint32_t correlations[2]; /* of its latest exit and entry */

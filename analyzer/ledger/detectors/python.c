@@ -1,5 +1,6 @@
 /* What Python's stacks, marks and hooks say that a thread was doing. */
 #include "ledger/detectors/detector.h"
+#include "timeline/frame_names.h"
 #include "timeline/waits.h"
 
 /* Stacks share their outer frames, so `known` keeps each frame's own rule. */
@@ -18,12 +19,19 @@ static const struct python_rule *rule_for(struct intern *known, const struct pyt
     return NULL;
 }
 
+/* A wait for its own OpenMP pool, or one too brief to have a kind, is a part of what it does. */
+static bool awaits_another(const struct sample *sample)
+{
+    return !state_is_runnable(sample->state) && sample->state != STATE_BLOCKED &&
+           !frame_runs_pool(frame_above_libc(sample->frame));
+}
+
 static struct intervals waiting_times(const struct thread *thread)
 {
     struct intervals times = {0};
 
     vec_for_each (sample, &thread->samples)
-        if (!state_is_runnable(sample->state))
+        if (awaits_another(sample))
             intervals_add(&times, sample->start_ns, sample->end_ns);
     return times;
 }
