@@ -89,7 +89,12 @@ static void advise_on_syncs(struct findings *findings, const struct ledger *ledg
     }
     intervals_merge(&drained);
 
-    int64_t idle_ns = COVERED(&drained, step);
+    /* A library also syncs as it plans or loads, and that time has its own cause. */
+    int64_t idle_ns = 0;
+    vec_for_each (segment, &step->segments)
+        idle_ns += cause_is_one_off(segment->cause) || segment->cause == CAUSE_TRACER
+                       ? 0
+                       : COVERED(&drained, segment);
     if (matters(idle_ns, step))
         ADVISE(ADVICE_FREQUENT_SYNCS, step, idle_ns);
 }

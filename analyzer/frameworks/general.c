@@ -1,5 +1,6 @@
 /* Remedies for any program. */
 #include "frameworks/framework.h"
+#include "timeline/python.h"
 
 #define LONGEST_YOUNG_COLLECTION (5 * MILLISECONDS)
 
@@ -69,6 +70,49 @@ static double one_time_costs(const struct symptom *symptom)
     return 1 - segment_share(segment, &symptom->repeats->forgotten);
 }
 
+static const char *users_line(const struct python_frame *stack)
+{
+    const struct python_frame *frame = python_user_frame(stack);
+
+    return frame ? frame->site : "";
+}
+
+/* The user's line at the segment, or NULL if the thread may have been there before and left. */
+static const char *new_line_of(const struct segment *segment)
+{
+    const struct thread *thread = segment->thread;
+    const char *line = thread ? users_line(thread_python_amid(thread, INTERVAL_OF(segment))) : "";
+    bool has_left = false;
+
+    if (!*line || process_first_hole_ns(thread->process) < segment->start_ns)
+        return NULL;
+    for (size_t i = vec_first_from(&thread->python, segment->start_ns); i-- > 0;) {
+        bool is_there = text_is(users_line(thread->python.items[i].frame), line);
+        if (is_there && has_left)
+            return NULL;
+        has_left |= !is_there;
+    }
+    return line;
+}
+
+/* Imports, pinning and a load that waits have remedies of their own. */
+static double first_run_costs(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    bool loads = segment->cause == CAUSE_LAZY_LOADING && segment->reason != REASON_LOAD_WAIT;
+
+    if ((!loads && !(COMPILING & CAUSE_BIT(segment->cause))) || shape_costs(symptom) ||
+        recompile_note(symptom->process, segment))
+        return 0;
+    return new_line_of(segment) ? one_time_costs(symptom) : 0;
+}
+
+static char *say_line(const struct symptom *symptom)
+{
+    return xasprintf("Run the code at %s once before the loop, on dummy input",
+                     basename(new_line_of(symptom->segment)));
+}
+
 static bool allocates_by_itself(const struct symptom *symptom)
 {
     return !symptom->memory_grows && !empties_allocators(symptom);
@@ -129,6 +173,8 @@ static const struct remedy_rule remedies[] = {
     {"release_memory", IN_LATE_SPIKE | IN_EVERY_STEP,
      "Keep nothing on the GPU from one step to the next that you no longer need",
      .fits = memory_grows, .reason = REASON_MEMORY, .stops_growth = true},
+    {"warm_up_line", IN_LATE_SPIKE, "Run that line once before the loop", NULL, first_run_costs,
+     .moves = true, .word = say_line},
     {"warm_up", IN_WARM_UP, "on dummy input before timing or serving", NULL, one_time_costs,
      .moves = true, .counts_steps = true},
 };

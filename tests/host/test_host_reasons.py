@@ -222,6 +222,28 @@ class LaterStepsTest(ScopedCase):
         self.assertEqual(remedy["saving_ns"], 0)
         self.assertAlmostEqual(remedy["moved_ns"], 300_000_000, delta=60_000_000)
 
+    def test_a_line_that_first_runs_in_a_late_step_can_run_before_the_loop(self):
+        solver = """
+            import gpu, time
+            def solve(loads):
+                end = time.perf_counter() + (0.3 if loads else 0.05)
+                while time.perf_counter() < end:
+                    if loads: gpu.driver.cuModuleLoadData()
+        """
+        self.write("site-packages/solver.py", solver)
+        for steps, is_new in (((10,), True), ((5, 10), False)):
+            self.record(f"""
+                import solver
+                for step in range(20):
+                    model(); optimizer.step()
+                    if step in {steps}: solver.solve(step == 10)
+            """)
+            remedy = self.remedies().get("warm_up_line")
+            self.assertEqual(remedy is not None, is_new)
+            if is_new:
+                self.assertIn(self.site("solver.solve").rpartition("/")[2], remedy["action"])
+                self.assertGreater(remedy["moved_ns"], 100_000_000)
+
     def test_a_childs_import_cannot_be_moved(self):
         self.write("plots.py", "import time; time.sleep(0.3)")
         self.record("""

@@ -312,6 +312,17 @@ static void uploads_and_syncs(struct run *run)
     }
 }
 
+static void syncs_while_it_plans(struct run *run)
+{
+    int64_t start_ns = run->now_ns;
+
+    for (int i = 0; i < 5; i++) {
+        run_letters(run, "k.");
+        run->now_ns += MS;
+    }
+    run_enclose(run, start_ns, SPAN_LIBRARY_SETUP, "cufftPlan1d");
+}
+
 static void copies_synchronously_and_idles(struct run *run)
 {
     int64_t start_ns = run->now_ns;
@@ -344,6 +355,8 @@ static void advice_comes_only_when_it_matters(void **state)
     (void)state;
     for (size_t i = 0; i < ARRAY_LENGTH(ids); i++)
         assert_true(advises(bad, ids[i]) && !advises(good, ids[i]));
+    run_free(&wasteful);
+    assert_false(advises(loop_with(&wasteful, syncs_while_it_plans, -1), "frequent_syncs"));
     run_free(&wasteful);
     bad = loop_with(&wasteful, copies_synchronously_and_idles, -1);
     assert_true(advises(bad, "synchronous_copies") && !advises(good, "synchronous_copies"));
