@@ -217,8 +217,7 @@ static double gil_held_by_save(const struct symptom *symptom)
     return (double)ns / (double)DURATION(segment);
 }
 
-/* Whether the main thread was waiting for the segment's, which does not use the GPU, just before.
- */
+/* Whether the segment's thread is a helper that had just kept the main thread from the GIL. */
 static bool keeps_gil_from_main(const struct process *process, const struct segment *segment)
 {
     struct interval before = {segment->start_ns - LONGEST_POLL, segment->start_ns};

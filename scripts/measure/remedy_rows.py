@@ -61,8 +61,15 @@ EVICTED = case("small_gpu.py search_evicted")
 LAZY_WAIT = case("small.cu lazy_wait")
 
 
-def cache_row(slow: Program, words: str, line: str, remedy: str, *caches: str) -> RemedyRow:
-    return RemedyRow(slow, words, line, (remedy,), fixed=slow.keeping(*caches))
+def cache_row(
+    slow: Program,
+    words: str,
+    line: str,
+    remedy: str,
+    *caches: str,
+    needs: Preparation | None = None,
+) -> RemedyRow:
+    return RemedyRow(slow, words, line, (remedy,), slow.keeping(*caches), needs)
 
 
 def inductor_row(script: str, line: str) -> RemedyRow:
@@ -91,7 +98,7 @@ REMEDY_ROWS = [
         ("persistent_workers",),
         fixed=case("lit.py").setting(PERSIST="1"),
     ),
-    attention_row(case("diffuse.py", alone=True), "cond = text("),
+    replace(attention_row(case("diffuse.py", alone=True), "cond = text("), needs=None),
     RemedyRow(
         case("oom.py"),
         "ran out of memory",
@@ -100,10 +107,7 @@ REMEDY_ROWS = [
         saves_time=False,
         dies_of="OutOfMemoryError",
     ),
-    replace(
-        cache_row(case("solver.cu"), "cuFFT compiled", "main", "keep_cuda_cache", "cuda"),
-        needs=SOLVER,
-    ),
+    cache_row(case("solver.cu"), "cuFFT compiled", "main", "keep_cuda_cache", "cuda", needs=SOLVER),
     RemedyRow(
         case("small.py lr_recompile"),
         "['lr'] changed",

@@ -1,6 +1,5 @@
 #include "python/native.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -183,8 +182,8 @@ static PyObject *native_site_in(PyObject *module, PyObject *arguments)
     int line;
     if (!PyArg_ParseTuple(arguments, "yi", &path, &line))
         return NULL;
-    char cell[SOURCE_CELL_CAPACITY], site[SOURCE_SITE_CAPACITY];
-    snprintf(site, sizeof site, "%s:%d", source_name_of(path, cell), line);
+    char site[SOURCE_SITE_CAPACITY];
+    source_write_site(path, line, site);
     return Py_BuildValue("y", site);
 }
 
