@@ -171,7 +171,7 @@ class CheckpointTest(ScopedCase):
             self.write("site-packages/safetensors/__init__.py", f"__version__ = {version!r}")
             self.record("""
                 from safetensors.torch import save_file
-                for step in range(20):
+                for step in torch.DataLoader(20):
                     model(); torch.backward(); optimizer.step()
                     if step == 9: save_file()
             """)
