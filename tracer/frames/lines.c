@@ -138,9 +138,8 @@ void python_lines_record_own(enum span_kind kind, int64_t start_ns)
         return;
     char site[SOURCE_SITE_CAPACITY];
     stack_own_site(state, site);
-    if (!*site)
-        return;
-    record_span(&(struct span){kind, .start_ns = start_ns, .end_ns = now, .site = site});
+    if (*site)
+        record_span(&(struct span){kind, .start_ns = start_ns, .end_ns = now, .site = site});
     rested_ns = now + (clock_now() - now) * REST_AFTER_OWN_READ;
 }
 
