@@ -210,7 +210,7 @@ static void examine_repeats(struct finding *finding, const struct repeats *repea
         return;
     if (thread_ns + forgotten_ns > fresh_ns)
         finding->recurs = thread_ns > forgotten_ns ? RECURS_PER_THREAD : RECURS_EVERY_STEP;
-    else if (finding->occasion & (IN_LATE_SPIKE | IN_EVERY_STEP))
+    else if (finding->occasion & AFTER_WARM_UP)
         finding->recurs = RECURS_PER_SHAPE;
 }
 

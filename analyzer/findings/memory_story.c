@@ -32,8 +32,8 @@ static void tally_backward(struct tally *sites, const struct thread *caller, str
     AUTO(tally_free) struct tally lines = {0};
 
     vec_for_starting (sample, &caller->python, &window)
-        if (python_awaits_autograd(sample->frame) && python_user_frame(sample->frame))
-            tally_add(&lines, python_user_frame(sample->frame)->site, DURATION(sample));
+        if (python_awaits_autograd(sample->frame) && *python_user_site(sample->frame))
+            tally_add(&lines, python_user_site(sample->frame), DURATION(sample));
 
     const char *site = tally_top(&lines);
     vec_for_starting (visit, &caller->visits, &window)

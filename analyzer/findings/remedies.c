@@ -290,8 +290,7 @@ static struct symptom describe_run(const struct findings *findings, const struct
         &ledger->repeats,  .memory_grows = findings->memory.bytes_per_step > 0};
 
     vec_for_each (finding, &findings->in_steps) {
-        if (finding->recurs == RECURS_PER_SHAPE &&
-            (finding->occasion & (IN_LATE_SPIKE | IN_EVERY_STEP)))
+        if (finding->recurs == RECURS_PER_SHAPE && (finding->occasion & AFTER_WARM_UP))
             symptom.per_shape |= CAUSE_BIT(finding->cause);
         if (finding->cause == CAUSE_GRAPH_CAPTURE && finding->recurs == RECURS_EVERY_STEP)
             symptom.captures_each_step = true;

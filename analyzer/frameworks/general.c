@@ -70,24 +70,18 @@ static double one_time_costs(const struct symptom *symptom)
     return 1 - segment_share(segment, &symptom->repeats->forgotten);
 }
 
-static const char *users_line(const struct python_frame *stack)
-{
-    const struct python_frame *frame = python_user_frame(stack);
-
-    return frame ? frame->site : "";
-}
-
 /* The user's line at the segment, or NULL if the thread may have been there before and left. */
 static const char *new_line_of(const struct segment *segment)
 {
     const struct thread *thread = segment->thread;
-    const char *line = thread ? users_line(thread_python_amid(thread, INTERVAL_OF(segment))) : "";
+    const char *line =
+        thread ? python_user_site(thread_python_amid(thread, INTERVAL_OF(segment))) : "";
     bool has_left = false;
 
     if (!*line || process_first_hole_ns(thread->process) < segment->start_ns)
         return NULL;
     for (size_t i = vec_first_from(&thread->python, segment->start_ns); i-- > 0;) {
-        bool is_there = text_is(users_line(thread->python.items[i].frame), line);
+        bool is_there = text_is(python_user_site(thread->python.items[i].frame), line);
         if (is_there && has_left)
             return NULL;
         has_left |= !is_there;
@@ -153,9 +147,8 @@ static char *on_caching_allocator(const struct symptom *symptom)
 }
 
 static const struct remedy_rule remedies[] = {
-    {"fix_shapes", IN_LATE_SPIKE | IN_EVERY_STEP,
-     "Pad the inputs to one shape, or to a few that you warm up", "padding adds work to each step",
-     new_shapes},
+    {"fix_shapes", AFTER_WARM_UP, "Pad the inputs to one shape, or to a few that you warm up",
+     "padding adds work to each step", new_shapes},
     {"reuse_threads", IN_STEPS | IN_PHASES,
      "Run every step on the same thread, or on a small pool: handles and plans are kept per thread",
      NULL, thread_costs},
@@ -168,9 +161,9 @@ static const struct remedy_rule remedies[] = {
      repeated_compiles},
     {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,
      repeated_set_up},
-    {"reuse_graph", IN_LATE_SPIKE | IN_EVERY_STEP, "Capture the CUDA graph once and replay it",
-     NULL, captures, captures_each_step},
-    {"release_memory", IN_LATE_SPIKE | IN_EVERY_STEP,
+    {"reuse_graph", AFTER_WARM_UP, "Capture the CUDA graph once and replay it", NULL, captures,
+     captures_each_step},
+    {"release_memory", AFTER_WARM_UP,
      "Keep nothing on the GPU from one step to the next that you no longer need",
      .fits = memory_grows, .reason = REASON_MEMORY, .stops_growth = true},
     {"warm_up_line", IN_LATE_SPIKE, "Run that line once before the loop", NULL, first_run_costs,

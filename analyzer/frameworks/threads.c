@@ -246,7 +246,7 @@ static const struct remedy_rule remedies[] = {
     {"save_to_open_file", IN_STEPS | IN_PHASES,
      "Give torch.save an open file: with a path, it holds the GIL while it replaces the old one",
      NULL, gil_held_by_save},
-    {"reuse_process_pool", IN_LATE_SPIKE | IN_EVERY_STEP | IN_PHASES,
+    {"reuse_process_pool", AFTER_WARM_UP | IN_PHASES,
      "Start the pool of processes once, before the loop, and keep it", NULL, pool_life,
      replaces_pool},
     {"start_workers_ahead", IN_LATE_SPIKE,

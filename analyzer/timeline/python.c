@@ -90,3 +90,9 @@ struct python_frames python_profile_finish(struct python_profile *profile)
     intern_free(&profile->index);
     return common;
 }
+
+const char *python_user_site(const struct python_frame *frame)
+{
+    frame = python_user_frame(frame);
+    return frame ? frame->site : "";
+}

@@ -72,21 +72,29 @@ def cache_row(
     return RemedyRow(slow, words, line, (remedy,), slow.keeping(*caches), needs)
 
 
-def inductor_row(script: str, line: str) -> RemedyRow:
+def inductor_row(script: str, line: str, needs: Preparation | None = None) -> RemedyRow:
     return cache_row(
-        case(script), "JIT compiling", line, "keep_inductor_cache", "inductor", "triton"
+        case(script),
+        "JIT compiling",
+        line,
+        "keep_inductor_cache",
+        "inductor",
+        "triton",
+        needs=needs,
     )
 
 
-def attention_row(slow: Program, line: str, words: str = "cuDNN compiled") -> RemedyRow:
+def attention_row(
+    slow: Program, line: str, words: str = "cuDNN compiled", needs: Preparation | None = MODELS
+) -> RemedyRow:
     fixed = slow.setting(TORCH_CUDNN_SDPA_DEPRIORITIZED="1")
-    return RemedyRow(slow, words, line, ("avoid_cudnn_attention",), fixed, MODELS)
+    return RemedyRow(slow, words, line, ("avoid_cudnn_attention",), fixed, needs)
 
 
 # The longest come first, so that runs side by side end at about the same time.
 REMEDY_ROWS = [
     cache_row(case("flax_train.py"), "JIT compiling", "train_step(state,", "keep_jax_cache", "jax"),
-    replace(inductor_row("static_gen.py", "model.generate("), needs=MODELS),
+    inductor_row("static_gen.py", "model.generate(", MODELS),
     inductor_row("compiled.py", "loss = model("),
     attention_row(case("serve.sh threads"), "model.generate(", "on a new thread"),
     attention_row(case("finetune.py"), "trainer.train()"),
@@ -98,7 +106,7 @@ REMEDY_ROWS = [
         ("persistent_workers",),
         fixed=case("lit.py").setting(PERSIST="1"),
     ),
-    replace(attention_row(case("diffuse.py", alone=True), "cond = text("), needs=None),
+    attention_row(case("diffuse.py", alone=True), "cond = text(", needs=None),
     RemedyRow(
         case("oom.py"),
         "ran out of memory",
