@@ -16,7 +16,7 @@
 #define STARVED_NS (60 * MILLISECOND)
 
 static struct scripted_thread {
-    int64_t now_ns, cpu_ns, waits;
+    int64_t now_ns, cpu_ns, queued_ns, waits;
     enum thread_state state;
     bool hides_status, is_captured;
     int64_t sampled_ns[THREAD_STATE_COUNT];
@@ -77,6 +77,12 @@ int64_t task_count_waits(int32_t tid)
     return thread.waits;
 }
 
+int64_t task_queued_ns(int32_t tid)
+{
+    (void)tid;
+    return thread.queued_ns;
+}
+
 struct capture *capture_open(int32_t tid, clockid_t cpu_clock)
 {
     (void)tid, (void)cpu_clock;
@@ -122,7 +128,7 @@ struct python_position python_lines_locate(struct python_lines *lines, int32_t t
 static void follow_a_thread_that_has_waited(int64_t waits)
 {
     thread = (struct scripted_thread){.now_ns = SECOND, .waits = waits, .state = STATE_RUNNING};
-    track_open(&track, 1, thread.now_ns, false);
+    track_open(&track, 1, 0);
 }
 
 static void poll_after(int64_t running_ns, int64_t off_cpu_ns, enum thread_state state)
@@ -179,6 +185,34 @@ static void a_wait_between_two_polls_is_not_queueing(void **state)
     assert_int_equal(thread.sampled_ns[STATE_QUEUED], 0);
 }
 
+static void a_short_wait_does_not_hide_the_queueing_beside_it(void **state)
+{
+    (void)state;
+    follow_a_thread_that_has_waited(0);
+    thread.queued_ns += STARVED_NS;
+    poll_after(MILLISECOND, STARVED_NS, STATE_RUNNING);
+    thread.waits++;
+    thread.queued_ns += STARVED_NS;
+    poll_after(MILLISECOND, STARVED_NS + SHORT_WAIT_NS, STATE_RUNNING);
+    track_close(&track);
+    assert_int_equal(thread.sampled_ns[STATE_BLOCKED], SHORT_WAIT_NS);
+    assert_int_equal(thread.sampled_ns[STATE_QUEUED], 2 * STARVED_NS);
+}
+
+static void a_new_thread_has_no_samples_from_before_its_birth(void **state)
+{
+    (void)state;
+    for (int waits = 0; waits <= 1; waits++) {
+        thread = (struct scripted_thread){SECOND, MILLISECOND, 2 * MILLISECOND, waits};
+        track_open(&track, 1, SECOND - STARVED_NS);
+        poll_after(MILLISECOND, 0, STATE_RUNNING);
+        track_close(&track);
+        assert_int_equal(thread.sampled_ns[STATE_RUNNING], 2 * MILLISECOND);
+        assert_int_equal(thread.sampled_ns[STATE_QUEUED], 2 * MILLISECOND);
+        assert_int_equal(thread.sampled_ns[STATE_BLOCKED], 0);
+    }
+}
+
 /* It might block the signal. */
 static void a_thread_whose_status_is_unreadable_gives_states_but_no_stacks(void **state)
 {
@@ -200,6 +234,8 @@ int main(void)
         cmocka_unit_test(an_earlier_short_wait_does_not_hide_queueing),
         cmocka_unit_test(waking_just_after_a_poll_does_not_hide_queueing),
         cmocka_unit_test(a_wait_between_two_polls_is_not_queueing),
+        cmocka_unit_test(a_short_wait_does_not_hide_the_queueing_beside_it),
+        cmocka_unit_test(a_new_thread_has_no_samples_from_before_its_birth),
         cmocka_unit_test(a_thread_whose_status_is_unreadable_gives_states_but_no_stacks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,16 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
 
+static inline int64_t at_least(int64_t value, int64_t floor)
+{
+    return value > floor ? value : floor;
+}
+
+static inline int64_t at_most(int64_t value, int64_t ceiling)
+{
+    return value < ceiling ? value : ceiling;
+}
+
 static inline int64_t clock_read(clockid_t clock)
 {
     struct timespec time = {0};

@@ -80,7 +80,7 @@ static void add_track(int32_t tid)
         if (tracks[next_listed++ % track_count].tid == tid)
             return;
     if (track_count < track_capacity || grow_tracks())
-        track_open(&tracks[track_count++], tid, listed_ns ? listed_ns : clock_now(), listed_ns);
+        track_open(&tracks[track_count++], tid, listed_ns);
     else
         spool_shared_notice(NOTICE_UNTRACED, 0,
                             "some threads were not sampled, for lack of memory");
@@ -123,16 +123,6 @@ static bool any_is_active(void)
         if (!track_is_idle(&tracks[i]))
             return true;
     return false;
-}
-
-static int64_t at_least(int64_t value, int64_t floor)
-{
-    return value > floor ? value : floor;
-}
-
-static int64_t at_most(int64_t value, int64_t ceiling)
-{
-    return value < ceiling ? value : ceiling;
 }
 
 static void note_cost(struct poll_cost *usual, int64_t leading_ns, int64_t others_ns)

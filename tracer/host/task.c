@@ -29,6 +29,7 @@ enum polled_file {
     POLLED_STAT,
     POLLED_STATUS,
     POLLED_SYSCALL,
+    POLLED_SCHEDSTAT,
     POLLED_FILE_COUNT
 };
 
@@ -61,7 +62,7 @@ static bool read_again(const struct open_file *file, char *text, size_t capacity
 
 static bool read_polled_file(int32_t tid, enum polled_file which, char *text, size_t capacity)
 {
-    static const char *const names[] = {"stat", "status", "syscall"};
+    static const char *const names[] = {"stat", "status", "syscall", "schedstat"};
     struct open_file *file = &open_files[tid % THREADS_KEPT_OPEN][which];
     /* It fails once its thread has ended, and another may have that id by now. */
     if (file->tid == tid && read_again(file, text, capacity))
@@ -319,11 +320,17 @@ int64_t task_count_waits(int32_t tid)
     return line ? strtoll(line + strlen(label), NULL, 10) : 0;
 }
 
+int64_t task_queued_ns(int32_t tid)
+{
+    char text[96];
+    return read_polled_file(tid, POLLED_SCHEDSTAT, text, sizeof text) ? number_in_field(text, 1)
+                                                                      : 0;
+}
+
 void task_read_usage(struct spool_usage *usage)
 {
     char text[512];
-    if (read_task_file(usage->tid, "schedstat", text, sizeof text))
-        usage->queued_ns = number_in_field(text, 1);
+    usage->queued_ns = task_queued_ns(usage->tid) ?: usage->queued_ns;
     if (read_task_file(usage->tid, "io", text, sizeof text))
         usage->read_bytes = number_in_field(strstr(text, "read_bytes:"), 1);
 }

@@ -53,6 +53,9 @@ void task_complete_title(char *name, size_t capacity);
 /* How often the thread has given up the CPU to wait. */
 int64_t task_count_waits(int32_t tid);
 
+/* How long it has waited for a CPU, without a wait that still lasts. 0 if that is not counted. */
+int64_t task_queued_ns(int32_t tid);
+
 /* Fills in queued_ns and read_bytes, where the kernel counts them. */
 void task_read_usage(struct spool_usage *usage);
 

@@ -44,6 +44,15 @@ static bool recount_waits(struct track *track)
     return track->waits != before;
 }
 
+/* Returns how much of `off_cpu_ns` it spent queued. The kernel is asked only after a wait. */
+static int64_t recount_queueing(struct track *track, int64_t off_cpu_ns, bool has_waited)
+{
+    int64_t before_ns = track->queued_ns;
+    track->queued_ns =
+        has_waited && tasks_are_exact() ? task_queued_ns(track->tid) : before_ns + off_cpu_ns;
+    return at_most(at_least(track->queued_ns - before_ns, 0), off_cpu_ns);
+}
+
 static bool is_leaders_name(const char *name)
 {
     struct task_status leader;
@@ -93,8 +102,17 @@ static void record_usage(struct track *track)
     spool_append(&track->usage);
 }
 
-void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new)
+/* The kernel dates a thread only to the tick, but it is as old as its running and queueing. */
+static int64_t find_birth(int32_t tid, int64_t absent_ns)
 {
+    int64_t cpu_ns = 0;
+    read_cpu_clock(tid, &cpu_ns);
+    return at_least(clock_now() - cpu_ns - task_queued_ns(tid), absent_ns);
+}
+
+void track_open(struct track *track, int32_t tid, int64_t absent_ns)
+{
+    int64_t start_ns = absent_ns ? find_birth(tid, absent_ns) : clock_now();
     *track = (struct track){
         .tid = tid,
         .is_main = tid == getpid(),
@@ -106,8 +124,9 @@ void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new)
         .awaited = {.since_ns = start_ns},
         .tiling = {.tid = tid, .end_ns = start_ns},
     };
-    if (!is_new) {
+    if (!absent_ns) {
         recount_waits(track);
+        track->queued_ns = task_queued_ns(tid);
         read_cpu_clock(tid, &track->cpu_ns);
     }
     record_usage(track);
@@ -148,6 +167,8 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
     struct tiling *tiling = &track->tiling;
     int64_t start = tiling->end_ns, length = now - start, middle = start + length / 2;
     bool was_running = track->state == STATE_RUNNING, is_running = state == STATE_RUNNING;
+    int64_t queued_ns = recount_queueing(track, at_least(length - ran_ns, 0),
+                                         is_running && (waited || !was_running));
     if (!tasks_are_exact())
         ran_ns = length / 2 * (was_running + is_running);
     if (length - ran_ns < SLIVER_NS)
@@ -158,7 +179,8 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
     if (was_running && is_running && waited && ran_ns < length) {
         /* A whole wait fell between the two polls, so its kind is unknown. */
         tiling_extend(tiling, start + ran_ns / 2, STATE_RUNNING, 0);
-        tiling_extend(tiling, now - ran_ns / 2, STATE_BLOCKED, 0);
+        tiling_extend(tiling, now - ran_ns / 2 - queued_ns, STATE_BLOCKED, 0);
+        tiling_extend(tiling, now - ran_ns / 2, STATE_QUEUED, 0);
         tiling_extend(tiling, now, STATE_RUNNING, 0);
         return middle;
     }

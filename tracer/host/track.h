@@ -18,6 +18,7 @@ struct track {
     int64_t active_ns; /* when it last had the CPU or wanted it */
     int64_t flushed_ns;
     int64_t waits;            /* as counted when it was last seen running */
+    int64_t queued_ns;        /* its waiting for a CPU so far, as of then */
     struct spool_usage usage; /* as last recorded */
     enum thread_state state;  /* at the last poll */
     uint32_t blocked_frame;
@@ -29,8 +30,8 @@ struct track {
     struct python_lines lines;
 };
 
-/* Starts at `start_ns`. A new thread has used all its CPU time since then. */
-void track_open(struct track *track, int32_t tid, int64_t start_ns, bool is_new);
+/* Starts at the thread's birth if it did not exist at `absent_ns`, and now if that is 0. */
+void track_open(struct track *track, int32_t tid, int64_t absent_ns);
 
 /* Accounts for the thread's time until now. Returns false if it has ended. */
 bool track_poll(struct track *track, int64_t period_ns);
