@@ -6,9 +6,11 @@
 #include "timeline/python.h"
 #include "timeline/waits.h"
 
-#define FAR_LONGER 3 /* times the usual time at a line */
+#include <math.h>
+
 /* One poll may hit any line, and then stands for all the time since the last. */
 #define FEWEST_POLLS 3
+#define DEVIATIONS 3
 #define SHORTEST_POLL (5 * MILLISECONDS)
 #define NEARBY_STACKS 16
 
@@ -95,6 +97,13 @@ static int64_t poll_period_ns(const struct thread *thread, int64_t time_ns)
     return max64(ns, SHORTEST_POLL);
 }
 
+/* By chance alone, the count of polls that hit a line varies by its square root. */
+static bool is_far_longer(int64_t ns, int64_t usual_ns, int64_t poll_ns)
+{
+    return ns - usual_ns >= usual_ns / 2 &&
+           (double)(ns - usual_ns) >= DEVIATIONS * sqrt((double)usual_ns * (double)poll_ns);
+}
+
 int64_t computing_charge(struct step *step, const struct tally *usual, int64_t most_ns)
 {
     AUTO_FREE struct segments computing = computing_by_line(step), over = {0};
@@ -104,7 +113,7 @@ int64_t computing_charge(struct step *step, const struct tally *usual, int64_t m
     if (!computing.count)
         return 0;
 
-    int64_t least_ns = FEWEST_POLLS * poll_period_ns(computing.items->thread, step->start_ns);
+    int64_t poll_ns = poll_period_ns(computing.items->thread, step->start_ns);
     vec_for_each (piece, &computing)
         tally_add(&lines, piece->name, DURATION(piece));
     tally_sort(&lines);
@@ -112,7 +121,7 @@ int64_t computing_charge(struct step *step, const struct tally *usual, int64_t m
         uint32_t id = intern_find(&usual->index, line->name, strlen(line->name));
         int64_t usual_ns = id ? usual->items[id - 1].ns : 0;
         int64_t left_ns = min64(line->ns - usual_ns, most_ns - charged_ns);
-        if (line->ns < FAR_LONGER * usual_ns || left_ns < least_ns)
+        if (!is_far_longer(line->ns, usual_ns, poll_ns) || left_ns < FEWEST_POLLS * poll_ns)
             continue;
         charged_ns += left_ns;
         vec_for_each (piece, &computing) {

@@ -92,6 +92,30 @@ static struct finding finding_over(const struct explanation *explanation, enum c
     return finding;
 }
 
+/* The row holds all the work, so it leads with the computing and its line only if that grew most.
+ */
+static void add_other_work(struct screen_row *row, const struct ledger *ledger,
+                           int64_t computing_ns, const struct step *const *steps, size_t count)
+{
+    AUTO_FREE char *other = work_evidence(ledger, steps, count);
+    int64_t extra_ns = 0;
+
+    if (!*other)
+        return;
+    for (size_t i = 0; i < count; i++)
+        extra_ns += steps[i]->causes[CAUSE_WORK] - steps[i]->steady->causes[CAUSE_WORK];
+    if (computing_ns * 2 >= extra_ns) {
+        text_append(&row->words, "; %s", other);
+        return;
+    }
+
+    AUTO_FREE char *computing = row->words;
+    row->words = xasprintf("%s; also %s", other, computing);
+    if (*row->site)
+        text_append(&row->words, " [%s]", row->site);
+    row->site = "";
+}
+
 static struct screen_row row_for(const struct explanation *explanation, enum cause cause,
                                  const struct step *const *steps, size_t count)
 {
@@ -103,10 +127,8 @@ static struct screen_row row_for(const struct explanation *explanation, enum cau
     } else if (finding.steps.count) {
         row.site = basename(finding.site);
         row.words = describe(&explanation->ledger, &finding);
-        if (finding.reason == REASON_COMPUTING) {
-            AUTO_FREE char *rest = work_evidence(&explanation->ledger, steps, count);
-            text_append(&row.words, "%s%s", *rest ? "; " : "", rest);
-        }
+        if (finding.reason == REASON_COMPUTING)
+            add_other_work(&row, &explanation->ledger, finding.ns, steps, count);
     } else {
         row.words =
             cause == CAUSE_WORK ? work_evidence(&explanation->ledger, steps, count) : xstrdup("");

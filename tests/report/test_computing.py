@@ -26,6 +26,17 @@ class Computing(Case):
         text = " ".join(self.coldspot("report", TRACE).stdout.split())
         self.assertRegex(text, r"work \[small_gpu.py:22\] .* extra computing on the host: \S*copy_")
 
+    def test_a_long_line_that_doubles_is_named_but_does_not_take_the_gpus_time(self):
+        """Step 3 saves a picture for 318 ms at line 93, and the others for 132 to 144 ms."""
+        trace = RECORDED / "gpu_side" / "diffuse.db.gz"
+        findings = self.report(trace)["findings"]
+        (found,) = (each for each in findings if each["reason"] == "computing")
+        self.assertEqual((found["step"], found["site"]), (3, "diffuse.py:93"))
+        self.assertAlmostEqual(found["ns"], 182 * MS, delta=15 * MS)
+        text = " ".join(self.coldspot("report", trace).stdout.split())
+        self.assertRegex(text, r" work 2.87 s 93% \S+ the GPU was busy for 2.25 s")
+        self.assertRegex(text, r"also 1\d\d ms of extra computing on the host: .*\[diffuse.py:93]")
+
     def test_time_that_no_stack_shows_as_computing_stays_unexplained(self):
         in_cuda = """(SELECT frames.id FROM frames JOIN strings ON strings.id = symbol_id
                       WHERE text = 'cudaStreamSynchronize')"""

@@ -85,6 +85,5 @@ class GpuSide(Case):
         """Step 3 makes a larger picture. It waits 1.9 s for room to launch, and 0.3 s in a copy."""
         step = self.report(trace("diffuse"))["steps"][3]
         self.assertEqual(step["detail"], "watch")
-        self.assertLess(step["causes"]["unexplained"], 350 * MS)
-        self.assertGreater(step["causes"]["unexplained"], 150 * MS)  # it also saves a larger file
+        self.assertLess(step["causes"]["unexplained"], 0.05 * step["wall_ns"])
         self.assertIn("the GPU was busy for 2.2", self.coldspot("report", trace("diffuse")).stdout)
