@@ -199,6 +199,18 @@ static void a_short_wait_does_not_hide_the_queueing_beside_it(void **state)
     assert_int_equal(thread.sampled_ns[STATE_QUEUED], 2 * STARVED_NS);
 }
 
+static void a_sleep_begins_after_the_queueing_before_it(void **state)
+{
+    (void)state;
+    follow_a_thread_that_has_waited(0);
+    thread.waits++;
+    thread.queued_ns += STARVED_NS;
+    poll_after(MILLISECOND, STARVED_NS + MILLISECOND, STATE_SLEEP);
+    track_close(&track);
+    assert_int_equal(thread.sampled_ns[STATE_QUEUED], STARVED_NS);
+    assert_int_equal(thread.sampled_ns[STATE_SLEEP], MILLISECOND);
+}
+
 static void a_new_thread_has_no_samples_from_before_its_birth(void **state)
 {
     (void)state;
@@ -235,6 +247,7 @@ int main(void)
         cmocka_unit_test(waking_just_after_a_poll_does_not_hide_queueing),
         cmocka_unit_test(a_wait_between_two_polls_is_not_queueing),
         cmocka_unit_test(a_short_wait_does_not_hide_the_queueing_beside_it),
+        cmocka_unit_test(a_sleep_begins_after_the_queueing_before_it),
         cmocka_unit_test(a_new_thread_has_no_samples_from_before_its_birth),
         cmocka_unit_test(a_thread_whose_status_is_unreadable_gives_states_but_no_stacks),
     };

@@ -44,13 +44,13 @@ static bool recount_waits(struct track *track)
     return track->waits != before;
 }
 
-/* Returns how much of `off_cpu_ns` it spent queued. The kernel is asked only after a wait. */
-static int64_t recount_queueing(struct track *track, int64_t off_cpu_ns, bool has_waited)
+/* Returns how long the thread has waited for a CPU since the last count. */
+static int64_t recount_queueing(struct track *track)
 {
     int64_t before_ns = track->queued_ns;
-    track->queued_ns =
-        has_waited && tasks_are_exact() ? task_queued_ns(track->tid) : before_ns + off_cpu_ns;
-    return at_most(at_least(track->queued_ns - before_ns, 0), off_cpu_ns);
+    if (tasks_are_exact())
+        track->queued_ns = task_queued_ns(track->tid);
+    return at_least(track->queued_ns - before_ns, 0);
 }
 
 static bool is_leaders_name(const char *name)
@@ -126,7 +126,7 @@ void track_open(struct track *track, int32_t tid, int64_t absent_ns)
     };
     if (!absent_ns) {
         recount_waits(track);
-        track->queued_ns = task_queued_ns(tid);
+        recount_queueing(track);
         read_cpu_clock(tid, &track->cpu_ns);
     }
     record_usage(track);
@@ -167,14 +167,18 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
     struct tiling *tiling = &track->tiling;
     int64_t start = tiling->end_ns, length = now - start, middle = start + length / 2;
     bool was_running = track->state == STATE_RUNNING, is_running = state == STATE_RUNNING;
-    int64_t queued_ns = recount_queueing(track, at_least(length - ran_ns, 0),
-                                         is_running && (waited || !was_running));
+    int64_t queued_ns = 0;
+    if (was_running && is_running && !waited)
+        track->queued_ns += length - ran_ns; /* known without asking the kernel */
+    else if (was_running || is_running)
+        queued_ns = recount_queueing(track);
     if (!tasks_are_exact())
         ran_ns = length / 2 * (was_running + is_running);
     if (length - ran_ns < SLIVER_NS)
         ran_ns = length;
     else if (ran_ns < SLIVER_NS)
         ran_ns = 0;
+    queued_ns = queued_ns < SLIVER_NS ? 0 : at_most(queued_ns, length - ran_ns);
 
     if (was_running && is_running && waited && ran_ns < length) {
         /* A whole wait fell between the two polls, so its kind is unknown. */
@@ -185,9 +189,11 @@ static int64_t divide_interval(struct track *track, int64_t now, int64_t ran_ns,
         return middle;
     }
     if (was_running) {
+        int64_t blocked_ns = is_running ? now : start + ran_ns + queued_ns;
         tiling_extend(tiling, start + ran_ns, STATE_RUNNING, 0);
-        tiling_extend(tiling, now, is_running ? STATE_QUEUED : state, frame);
-        return is_running ? middle : start + ran_ns;
+        tiling_extend(tiling, blocked_ns, STATE_QUEUED, 0);
+        tiling_extend(tiling, now, state, frame);
+        return is_running ? middle : blocked_ns;
     }
     int64_t woke = is_running ? now - ran_ns : middle - ran_ns / 2;
     tiling_extend(tiling, woke, track->state, track->blocked_frame);

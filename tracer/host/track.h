@@ -18,7 +18,7 @@ struct track {
     int64_t active_ns; /* when it last had the CPU or wanted it */
     int64_t flushed_ns;
     int64_t waits;            /* as counted when it was last seen running */
-    int64_t queued_ns;        /* its waiting for a CPU so far, as of then */
+    int64_t queued_ns;        /* its total wait for a CPU, when it last ran */
     struct spool_usage usage; /* as last recorded */
     enum thread_state state;  /* at the last poll */
     uint32_t blocked_frame;
