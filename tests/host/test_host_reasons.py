@@ -185,7 +185,7 @@ class CheckpointTest(ScopedCase):
 @needs_monitoring
 class LaterStepsTest(ScopedCase):
     def savings(self, source):
-        self.record(source)
+        self.output = self.record(source).stdout
         return {each["id"]: each["saving_ns"] for each in self.report(self.database)["remedies"]}
 
     def test_a_pool_of_processes_in_every_step(self):
@@ -285,15 +285,16 @@ class LaterStepsTest(ScopedCase):
                 from numpy.lib._npyio_impl import _savez
                 class Slow:
                     def __reduce__(self):
-                        end = time.perf_counter() + 0.2
-                        while time.perf_counter() < end: pass
+                        start = time.monotonic_ns()
+                        while time.monotonic_ns() < start + 200_000_000: pass
+                        if step == 10: print(time.monotonic_ns() - start)
                         return int, ()
                 for step in range(20):
                     model(); optimizer.step()
                     if step in (10, 19): {save}
             """)
             # The last one has to be waited for.
-            self.assertAlmostEqual(savings["background_saves"], 200_000_000, delta=40_000_000)
+            self.assertAlmostEqual(savings["background_saves"], int(self.output), delta=40_000_000)
             self.assertNotIn("fewer_checkpoints", savings)
             self.assertEqual(self.finding("io")["reason"], "save")
 
