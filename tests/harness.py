@@ -3,6 +3,7 @@
 Usage: COLDSPOT_BUILD=build python3 tests/harness.py cli/test_report.py [NAME_PATTERN]
 """
 
+import gzip
 import json
 import os
 import shutil
@@ -62,6 +63,12 @@ class Case(unittest.TestCase):
 
     def report(self, *arguments):
         return json.loads(self.coldspot("report", "--json", *arguments).stdout)
+
+    def unpacked(self, recorded):
+        """A fresh copy of a gzipped trace, which the test may change."""
+        trace = self.folder / recorded.stem
+        trace.write_bytes(gzip.decompress(recorded.read_bytes()))
+        return trace
 
     def query(self, trace, sql, *parameters):
         uri = (self.folder / trace).as_uri() + "?mode=ro"

@@ -24,9 +24,8 @@ static struct segments work_by_line(const struct step *step)
         if (segment->cause != CAUSE_WORK || segment->reason || !segment->thread)
             continue;
         vec_for_overlapping (sample, &segment->thread->python, segment) {
-            const struct python_frame *frame = python_user_frame(sample->frame);
-            line.name = frame ? frame->site : NULL;
-            if (frame)
+            line.name = python_user_site(sample->frame);
+            if (*line.name)
                 segments_push(&lines, &line, INTERSECTION(sample, segment));
         }
         vec_for_overlapping (sample, &segment->thread->samples, segment) {

@@ -92,8 +92,7 @@ static struct finding finding_over(const struct explanation *explanation, enum c
     return finding;
 }
 
-/* The row holds all the work, so it leads with the computing and its line only if that grew most.
- */
+/* The row holds all the work, so the computing and its line lead only if that grew most. */
 static void add_other_work(struct screen_row *row, const struct ledger *ledger,
                            int64_t computing_ns, const struct step *const *steps, size_t count)
 {

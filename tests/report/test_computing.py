@@ -1,6 +1,5 @@
 """A slow step that computed on the host: step 40 copies 1 GiB at line 22, and the others 16 MiB."""
 
-import gzip
 import sqlite3
 from contextlib import closing
 
@@ -46,8 +45,7 @@ class Computing(Case):
             "state_id = (SELECT id FROM strings WHERE text = 'queued')",
             "state_id = (SELECT id FROM strings WHERE text = 'lock')",
         ):
-            trace = self.folder / "t.db"
-            trace.write_bytes(gzip.decompress(TRACE.read_bytes()))
+            trace = self.unpacked(TRACE)
             with self.subTest(change), closing(sqlite3.connect(trace)) as db:
                 self.assertIsNotNone(db.execute(f"SELECT {in_cuda}").fetchone()[0])
                 db.execute(f"UPDATE sample_records SET {change} WHERE {LONG_COPY}")

@@ -1,6 +1,5 @@
 """Remedies on the host's side, in runs on a GPU. The times are the programs' own, with `fix`."""
 
-import gzip
 import re
 import sqlite3
 from contextlib import closing
@@ -18,8 +17,7 @@ class HostRemedies(Case):
         return {each["id"]: each["saving_ns"] for each in self.report(trace)["remedies"]}
 
     def changed(self, name, sql):
-        trace = self.folder / "t.db"
-        trace.write_bytes(gzip.decompress((RECORDED / f"{name}.db.gz").read_bytes()))
+        trace = self.unpacked(RECORDED / f"{name}.db.gz")
         with closing(sqlite3.connect(trace)) as db:
             db.executescript(sql)
         return trace
@@ -206,8 +204,7 @@ class HostRemedies(Case):
             (RECOMPILE_VALUE, "the value of scale changed", {"tensor_argument"}),
             (RECOMPILE_MODE, "grad_mode changed", set()),
         ):
-            trace = self.folder / "t.db"
-            trace.write_bytes(gzip.decompress((RECORDED / "new_length.db.gz").read_bytes()))
+            trace = self.unpacked(RECORDED / "new_length.db.gz")
             with self.subTest(reason), closing(sqlite3.connect(trace)) as db:
                 (old,) = db.execute("SELECT id FROM strings WHERE text LIKE 'tensor %'").fetchone()
                 db.execute("UPDATE strings SET text = ? WHERE id = ?", (reason, old))

@@ -1,6 +1,5 @@
 """Format 1 traces hold torch.compile's failed guards word for word. No output repeats them."""
 
-import gzip
 import sqlite3
 from contextlib import closing
 
@@ -11,8 +10,7 @@ GUARD = "0/0: options['S3CRET'] == 'S3CRET'  # return f('S3CRET')"
 
 class OldGuardTest(Case):
     def test_outputs_keep_the_variable_and_drop_the_values(self):
-        trace = self.folder / "old.db"
-        trace.write_bytes(gzip.decompress((RECORDED / "batch_compiled.db.gz").read_bytes()))
+        trace = self.unpacked(RECORDED / "batch_compiled.db.gz")
         with closing(sqlite3.connect(trace)) as db, db:
             name = db.execute("INSERT INTO strings (text) VALUES ('recompile')").lastrowid
             guard = db.execute("INSERT INTO strings (text) VALUES (?)", (GUARD,)).lastrowid

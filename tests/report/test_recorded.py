@@ -1,6 +1,5 @@
 """What the report must say about programs that were traced on a real GPU."""
 
-import gzip
 import json
 import sqlite3
 from contextlib import closing
@@ -211,8 +210,7 @@ class Frameworks(Recorded):
         self.assertIn("avoid_cudnn_attention", self.remedies(report))
 
     def test_attentions_plans_are_known_without_their_kernels(self):
-        trace = self.folder / "watched.db"
-        trace.write_bytes(gzip.decompress((RECORDED / "attention.db.gz").read_bytes()))
+        trace = self.unpacked(RECORDED / "attention.db.gz")
         with closing(sqlite3.connect(trace)) as db, db:
             db.execute("UPDATE strings SET text = 'kernel' WHERE text LIKE 'cudnn_generated%'")
         self.assertIn("avoid_cudnn_attention", self.remedies(self.report(trace)))
@@ -319,8 +317,7 @@ class Text(Case):
         self.assertIn('no NVTX range begins with "epoch"', error)
 
     def test_a_format_1_trace_opens_whole(self):
-        trace = self.folder / "format1.db"
-        trace.write_bytes(gzip.decompress((RECORDED / "conv_search.db.gz").read_bytes()))
+        trace = self.unpacked(RECORDED / "conv_search.db.gz")
         self.assertEqual(self.query(trace, "PRAGMA user_version"), [(1,)])
         counts = "SELECT (SELECT count(*) FROM kernels), (SELECT count(*) FROM api_calls)"
         summary = self.report(trace)["trace"]

@@ -201,7 +201,7 @@ EXPORT int sched_yield(void)
     if (watching) {
         struct spin *spin = &spins[calling_thread() % SPIN_COUNTERS];
         int64_t now = clock_now(), round_ns = now - atomic_exchange(&spin->yielded_ns, now);
-        spin->spun_ns += round_ns < SPIN_ROUND_NS ? round_ns : SPIN_ROUND_NS;
+        spin->spun_ns += at_most(round_ns, SPIN_ROUND_NS);
     }
     return next_sched_yield();
 }
