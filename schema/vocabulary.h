@@ -10,6 +10,11 @@
 #define SETTING_CPU_AFFINITY "cpu.affinity"
 #define SETTING_CPU_QUOTA "cpu.quota"
 
+/* Above a socket's inode lie 16 bits of its own port, and then 16 of its peer's. For a local
+ * socket, a hash of its name stands in for the port. Both ends of a socket pair are unnamed. */
+#define PORTS_SHIFT 32
+#define PORT_UNNAMED 1
+
 #define MIGRATION_NAME_FAULT "gpu_fault"
 #define MIGRATION_NAME_TO_DEVICE "to_device"
 #define MIGRATION_NAME_TO_HOST "to_host"
@@ -71,7 +76,8 @@
  * operator       A framework operator, from an imported trace. detail: its shapes.
  * wait           What a sampled thread waited for. name: a kind of channel, below. value: its id.
  *                A wait on several channels has a span for each.
- * wake           The thread signalled a channel; no duration. name and value: as for a wait.
+ * wake           The thread signalled a channel; no duration. name and value: as for a wait, but a
+ *                connected socket also has its ports there: see PORTS_SHIFT.
  */
 #define SPAN_KINDS(X)                          \
     X(SPAN_NVTX, "nvtx")                       \
@@ -157,6 +163,7 @@ enum place_flag {
     X(CHANNEL_UNLOCK, "unlock")       /* a wake that releases it; likewise */                     \
     X(CHANNEL_CONNECT, "connect")     /* a wake that tries to reach a server; its IP port */      \
     X(CHANNEL_LISTEN, "listen")       /* a wake that makes one reachable; likewise */             \
+    X(CHANNEL_INPUT, "input")         /* a wake at the start: the inode of a pipe on stdin */     \
     X(CHANNEL_RETRY, "retry")         /* one sleep after another; about how many ns each takes */ \
     X(CHANNEL_SPIN, "spin")           /* a loop around sched_yield; no id */
 
@@ -232,6 +239,11 @@ enum detail_level { DETAIL_LEVELS(VOCABULARY_ENUMERATOR) DETAIL_LEVEL_COUNT };
 enum property_kind { PROPERTY_KINDS(VOCABULARY_ENUMERATOR) PROPERTY_KIND_COUNT };
 enum notice_code { NOTICE_CODES(VOCABULARY_ENUMERATOR) NOTICE_CODE_COUNT };
 // clang-format on
+
+static inline int channel_is_socket(enum channel_kind kind)
+{
+    return kind == CHANNEL_SOCKET || kind == CHANNEL_NETWORK;
+}
 
 /* Something could not be seen, but no record was lost. */
 static inline int notice_is_blind_spot(enum notice_code code)

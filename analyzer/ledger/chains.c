@@ -78,16 +78,16 @@ static void find_wakers(const struct chains *chains, const struct thread *thread
         struct waker *waker = &account->wakers.items[i];
         bool goes_on = i + 1 < account->pauses.count && resumes(pause, pause + 1);
         bool polls = pause_is_on(pause, CHANNEL_SPIN) || pause_is_on(pause, CHANNEL_RETRY);
-        bool is_stall = DURATION(pause) >= SHORTEST_STALL;
+        bool is_stall = pause_is_stall(pause);
 
         if (is_stall)
             *waker = requests_find_lock_holder(&chains->wakers, thread, pause);
+        if (!waker->thread && is_stall)
+            *waker = requests_find_reader(&chains->wakers, thread, pause);
         if (!waker->thread && is_stall && !is_timer(pause) && !polls)
             *waker = wakers_find(&chains->wakers, thread, pause, INT64_MAX);
         if (!waker->thread && is_stall)
             *waker = requests_find_listener(&chains->wakers, thread, pause);
-        if (!waker->thread && is_stall)
-            *waker = requests_find_reader(&chains->wakers, thread, pause);
         if (!waker->thread && goes_on && !is_timer(pause))
             *waker = waker[1];
         if (!waker->thread && polls && is_stall)
@@ -282,7 +282,7 @@ static void follow_pauses(struct chains *chains, struct link link, const struct 
         link.window = *gap;
         vec_for_overlapping (pause, &account->pauses, gap) {
             struct waker waker = account->wakers.items[pause - account->pauses.items];
-            if (link.depth || ((waker.thread || DURATION(pause) >= SHORTEST_STALL) &&
+            if (link.depth || ((waker.thread || pause_is_stall(pause)) &&
                                !awaits_worker(chains, link.thread, pause)))
                 follow_pause(chains, link, pause, waker, result);
         }

@@ -5,9 +5,6 @@
 #include "base/text.h"
 #include "ledger/ledger.h"
 
-/* Handing work to another thread looks like a stall for about a sample's length. */
-#define SHORTEST_STALL (3 * MILLISECONDS)
-
 /* All that the detectors need: a ledger with its parts and searches, but no segments. */
 void ledger_prepare(struct ledger *ledger, const struct scopes *scopes);
 

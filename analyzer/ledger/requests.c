@@ -152,6 +152,19 @@ static int64_t filled_pipe_ns(const struct thread *waiter, const struct pause *p
     return written ? written->start_ns : 0;
 }
 
+/* Children inherit their input, so of those who have the pipe, the first that still runs counts. A
+ * process that was killed seems to end early. */
+static const struct thread *reader_of(const struct wakers *wakers, const struct pause *pause)
+{
+    const struct thread *reader = NULL;
+
+    vec_for_each (input, &wakers->inputs)
+        if (input->channel->id == pause->channels->id && input->time_ns < pause->end_ns &&
+            (!reader || reader->process->end_ns < pause->end_ns - WAKE_BEFORE_END))
+            reader = input->thread;
+    return reader;
+}
+
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause)
 {
@@ -160,6 +173,9 @@ struct waker requests_find_reader(const struct wakers *wakers, const struct thre
 
     if (!filled_ns)
         return (struct waker){0};
+    const struct thread *reader = reader_of(wakers, pause);
+    if (reader)
+        return (struct waker){pause->end_ns, reader};
     vec_for_each (child, &wakers->timeline->processes)
         if (llabs(child->start_ns - filled_ns) < AROUND_AN_ATTEMPT &&
             child->end_ns >= pause->end_ns - WAKE_BEFORE_END &&

@@ -16,7 +16,7 @@ struct waker requests_find_listener(const struct wakers *wakers, const struct th
 struct waker requests_find_preparer(const struct wakers *wakers, const struct thread *waiter,
                                     const struct pause *pause);
 
-/* For a write to a full pipe: the child that the waiter had just started, to hand it its input. */
+/* For a write to a full pipe: whose standard input it is, or else the child just started. */
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause);
 

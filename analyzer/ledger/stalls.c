@@ -87,7 +87,10 @@ struct segments stalls_find(const struct process *process, const struct thread *
         AUTO_FREE struct intervals rest = {0};
         intervals_subtract(*wait, busy, &rest);
         intervals_remove(&rest, &process->gpu_busy);
-        if (COVERED(&rest, wait) >= SHORTEST_STALL)
+        bool in_flurry = false;
+        vec_for_overlapping (sample, &thread->samples, wait)
+            in_flurry |= sample->in_flurry;
+        if (in_flurry || COVERED(&rest, wait) >= SHORTEST_STALL)
             intervals_add_all(&idle, &rest);
     }
     vec_for_each (piece, &idle) {

@@ -119,6 +119,20 @@ static struct pauses split_at_calls(const struct thread *thread, const struct pa
     return pauses;
 }
 
+/* In a flurry, a wait that no poll saw is on the same channels as the one before. */
+static void mark_flurries(const struct thread *thread, struct pauses *pauses)
+{
+    vec_for_each (pause, pauses) {
+        vec_for_overlapping (sample, &thread->samples, pause)
+            pause->in_flurry |= sample->in_flurry;
+        if (pause > pauses->items && pause[-1].in_flurry && pause->in_flurry &&
+            pause->state == STATE_POLL && pause[-1].state == STATE_POLL && !pause->channel_count) {
+            pause->channels = pause[-1].channels;
+            pause->channel_count = pause[-1].channel_count;
+        }
+    }
+}
+
 struct pauses pauses_find(const struct thread *thread)
 {
     AUTO_FREE struct pauses sampled = {0};
@@ -141,6 +155,8 @@ struct pauses pauses_find(const struct thread *thread)
         }
         add_pause(&sampled, (struct pause){at, sample->end_ns, sample->state});
     }
+
+    mark_flurries(thread, &sampled);
 
     struct pauses pauses = split_at_calls(thread, &sampled);
     for (size_t i = 1; i < pauses.count; i++)
@@ -165,6 +181,9 @@ static void add_wake(struct wakers *wakers, struct wake wake)
         break;
     case CHANNEL_LISTEN:
         vec_push(&wakers->listens, wake);
+        break;
+    case CHANNEL_INPUT:
+        vec_push(&wakers->inputs, wake);
         break;
     case CHANNEL_FLOCK: /* only the waiter's own matter */
     case CHANNEL_CONNECT:
@@ -193,6 +212,7 @@ struct wakers wakers_index(const struct timeline *timeline)
     vec_sort(&wakers.wakes, wake_compare);
     vec_sort(&wakers.locks, wake_compare);
     vec_sort(&wakers.listens, wake_compare);
+    vec_sort(&wakers.inputs, wake_compare);
     return wakers;
 }
 
@@ -201,9 +221,25 @@ void wakers_free(struct wakers *wakers)
     vec_free(&wakers->wakes);
     vec_free(&wakers->locks);
     vec_free(&wakers->listens);
+    vec_free(&wakers->inputs);
 }
 
-/* A socket's two ends have inodes of their own, so any other socket may be the peer. */
+/* A socket pair's inodes are handed out in turn. */
+static bool may_be_pair(const struct channel_use *a, const struct channel_use *b)
+{
+    return a->kind == CHANNEL_SOCKET && (uint64_t)a->id - (uint64_t)b->id + 1 <= 2;
+}
+
+/* A socket's two ends have inodes of their own, so without ports any other may be the peer. */
+static bool may_be_peer(const struct channel_use *sent, const struct channel_use *awaited)
+{
+    bool is_of_pair = sent->port == PORT_UNNAMED && sent->peer_port == PORT_UNNAMED;
+
+    if (sent->id == awaited->id || (is_of_pair && !may_be_pair(sent, awaited)))
+        return false;
+    return !awaited->port || (sent->port == awaited->peer_port && sent->peer_port == awaited->port);
+}
+
 static bool reaches(const struct wake *wake, const struct thread *waiter,
                     const struct channel_use *awaited)
 {
@@ -212,8 +248,8 @@ static bool reaches(const struct wake *wake, const struct thread *waiter,
 
     if (sent->kind != awaited->kind)
         return false;
-    if (sent->kind == CHANNEL_SOCKET || sent->kind == CHANNEL_NETWORK)
-        return sent->id != awaited->id;
+    if (channel_is_socket(sent->kind))
+        return may_be_peer(sent, awaited);
     return sent->id == awaited->id &&
            (is_own || sent->kind == CHANNEL_PIPE || sent->kind == CHANNEL_SEMAPHORE);
 }
@@ -227,10 +263,14 @@ static bool may_end(const struct wake *wake, const struct thread *waiter, const 
     if (!wake->channel && pause->state == STATE_CHILD && pause->channel_count &&
         pause->channels->id > 0)
         return process->pid == pause->channels->id;
-    if (!wake->channel)
-        return (pause->state == STATE_CHILD || pause_is_on(pause, CHANNEL_PIPE) ||
-                (pause->state == STATE_POLL && !pause->channel_count)) &&
+    if (!wake->channel) {
+        /* A process that was killed outlived its last record. */
+        bool has_ended = process->complete || process->exit_status >= 0;
+        bool may_see_close = pause_is_on(pause, CHANNEL_PIPE) ||
+                             (pause->state == STATE_POLL && !pause->channel_count);
+        return (pause->state == STATE_CHILD || (has_ended && may_see_close)) &&
                process_descends_from(process, waiter->process);
+    }
     for (size_t i = 0; i < pause->channel_count; i++)
         if (reaches(wake, waiter, &pause->channels[i]))
             return true;
@@ -242,7 +282,7 @@ static bool may_end(const struct wake *wake, const struct thread *waiter, const 
     return pause->state == (wake->channel->kind == CHANNEL_SEMAPHORE ? STATE_LOCK : STATE_POLL);
 }
 
-/* Whether it was sent on the one channel awaited. A socket pair's inodes are handed out in turn. */
+/* Whether it was sent on the one channel awaited. */
 static bool is_addressed(const struct wake *wake, const struct pause *pause)
 {
     const struct channel_use *sent = wake->channel, *awaited = pause->channels;
@@ -250,7 +290,7 @@ static bool is_addressed(const struct wake *wake, const struct pause *pause)
     if (!sent || pause->channel_count != 1)
         return false;
     return sent->kind == CHANNEL_PIPE || sent->kind == CHANNEL_LOCK ||
-           (sent->kind == CHANNEL_SOCKET && (uint64_t)sent->id - (uint64_t)awaited->id + 1 <= 2);
+           (sent->kind == CHANNEL_NETWORK && awaited->port) || may_be_pair(sent, awaited);
 }
 
 /* How easily a thread with that many events during a wait has one that near its end by chance. */

@@ -5,8 +5,6 @@
 #include "base/text.h"
 #include "timeline/waits.h"
 
-/* Between the rounds of a loop that waits with a time-out, a thread runs for less than this. */
-#define LONGEST_CHECK (5 * MILLISECONDS)
 /* A wait's end is sampled, and the woken thread may first wait for a CPU. */
 #define WAKE_BEFORE_END (30 * MILLISECONDS)
 #define RESOLUTION (1 * MILLISECONDS)
@@ -18,6 +16,7 @@ struct pause {
     const struct channel_use *channels; /* what it was on, as far as that is known */
     size_t channel_count;
     bool follows_work; /* since the last pause, the thread did more than check on something */
+    bool in_flurry;
 };
 
 NAMED_VEC(pauses, struct pause);
@@ -30,6 +29,11 @@ static inline bool pause_is_on(const struct pause *pause, enum channel_kind kind
         if (pause->channels[i].kind == kind)
             return true;
     return false;
+}
+
+static inline bool pause_is_stall(const struct pause *pause)
+{
+    return pause->in_flurry || DURATION(pause) >= SHORTEST_STALL;
 }
 
 static inline int64_t nap_of(const struct pause *pause)
@@ -55,7 +59,7 @@ struct wake {
 struct wakers {
     const struct timeline *timeline;
     VEC(struct wake) wakes;
-    VEC(struct wake) locks, listens; /* of files and on ports: these count only for who asked */
+    VEC(struct wake) locks, listens, inputs; /* these count only for who asked */
 };
 
 struct wakers wakers_index(const struct timeline *timeline);

@@ -291,9 +291,22 @@ static void read_memory(struct loader *loader)
                                    .memory = memory_kind(loader, 7)});
 }
 
-static void read_span(struct loader *loader)
+static struct channel_use channel_use_of(const struct span *span, uint64_t whole_value)
 {
     static const char *const channels[] = {CHANNEL_KINDS(VOCABULARY_TEXT)};
+    struct channel_use use = {span->start_ns, span->end_ns, span->value,
+                              word(channels, CHANNEL_KIND_COUNT, span->name, CHANNEL_NONE)};
+
+    if (channel_is_socket(use.kind)) {
+        use.id = (uint32_t)whole_value;
+        use.port = (uint16_t)(whole_value >> PORTS_SHIFT);
+        use.peer_port = (uint16_t)(whole_value >> PORTS_SHIFT >> 16);
+    }
+    return use;
+}
+
+static void read_span(struct loader *loader)
+{
     int kind = names_find(span_kind_names, SPAN_KIND_COUNT, string(loader, 3));
     struct interval when = times(loader);
     struct span span = {when.start_ns,     when.end_ns,       integer(loader, 4), string(loader, 5),
@@ -312,8 +325,7 @@ static void read_span(struct loader *loader)
                  (struct python_sample){when.start_ns, when.end_ns, frame->object});
     if (kind == SPAN_WAIT || kind == SPAN_WAKE)
         vec_push(kind == SPAN_WAIT ? &loader->at.thread->waits : &loader->at.thread->wakes,
-                 (struct channel_use){when.start_ns, when.end_ns, span.value,
-                                      word(channels, CHANNEL_KIND_COUNT, span.name, CHANNEL_NONE)});
+                 channel_use_of(&span, (uint64_t)loader->at.row[4].integer));
     else if (kind >= 0)
         vec_push(&loader->at.thread->spans, span);
 }

@@ -54,6 +54,7 @@ struct sample {
     const struct frame *frame; /* innermost; may be NULL */
     enum thread_state state;
     bool lacks_cpu;          /* it spins, and waits for a CPU to do so */
+    bool in_flurry;          /* one of many waits in quick succession */
     const struct frame *own; /* the innermost of a compiled program's functions; may be NULL */
 };
 
@@ -99,6 +100,7 @@ struct usage {
 struct channel_use {
     int64_t start_ns, end_ns, id;
     enum channel_kind kind;
+    uint16_t port, peer_port; /* of a connected socket that the thread wrote to; else 0 */
 };
 
 struct thread {

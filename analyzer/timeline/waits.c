@@ -1,11 +1,16 @@
 #include "timeline/waits.h"
 
+#include "base/intern.h"
 #include "base/text.h"
 
 /* The kernel cuts a program's name to this, as the name of its first thread. */
 #define THREAD_NAME_LENGTH 15
 
 #define LONGEST_MISSED_SPIN (30 * MILLISECONDS)
+
+/* Brief waits make a flurry if they sum to this much, and to a tenth of the time between them. */
+#define LEAST_FLURRY (30 * MILLISECONDS)
+#define FLURRY_PARTS 10
 
 static int channel_use_compare(const void *a, const void *b)
 {
@@ -96,6 +101,66 @@ static void mark_spins(struct thread *thread)
     thread->samples = samples;
 }
 
+/* A wait on a lock may only be handing work over, and one that no poll saw may be such a wait. */
+static bool awaits_outside(const struct sample *sample)
+{
+    return sample->state == STATE_POLL || sample->state == STATE_CHILD ||
+           sample->state == STATE_SLEEP;
+}
+
+/* The waits that no poll saw are of the same kind as those around them. */
+static void mark_flurry(struct sample *first, const struct sample *last)
+{
+    enum thread_state state = first->state;
+
+    for (struct sample *sample = first; sample <= last; sample++) {
+        if (sample->state == STATE_BLOCKED && !sample->frame)
+            sample->state = state;
+        sample->in_flurry = awaits_outside(sample);
+        state = sample->in_flurry ? sample->state : state;
+    }
+}
+
+static void mark_flurries(struct thread *thread)
+{
+    vec_for_each (first, &thread->samples) {
+        struct sample *last = first;
+        int64_t brief_ns = 0, between_ns = 0;
+        if (!awaits_outside(first))
+            continue;
+        for (struct sample *next = first;
+             next <= vec_last(&thread->samples) && next->start_ns - last->end_ns <= LONGEST_CHECK;
+             next++) {
+            if (awaits_outside(next) && DURATION(next) < SHORTEST_STALL)
+                brief_ns += DURATION(next);
+            if (awaits_outside(next) || next->state == STATE_BLOCKED) {
+                between_ns += max64(next->start_ns - last->end_ns, 0);
+                last = next;
+            }
+        }
+        if (brief_ns >= max64(LEAST_FLURRY, between_ns / FLURRY_PARTS))
+            mark_flurry(first, last);
+        first = last;
+    }
+}
+
+/* Only a write records a socket's ports. */
+static void give_waits_ports(struct thread *thread)
+{
+    AUTO(intern_free) struct intern written = {0};
+
+    vec_for_each (wake, &thread->wakes)
+        if (wake->port)
+            intern_put(&written, &wake->id, sizeof(wake->id))->object = wake;
+    vec_for_each (wait, &thread->waits) {
+        const struct channel_use *wake = intern_get(&written, &wait->id, sizeof(wait->id)).object;
+        if (wake && wake->kind == wait->kind) {
+            wait->port = wake->port;
+            wait->peer_port = wake->peer_port;
+        }
+    }
+}
+
 void thread_link_waits(struct thread *thread)
 {
     vec_order(&thread->waits, channel_use_compare);
@@ -103,6 +168,8 @@ void thread_link_waits(struct thread *thread)
     if (thread->python.count || thread->tid == thread->process->pid)
         drop_pool_yields(thread);
     mark_spins(thread);
+    mark_flurries(thread);
+    give_waits_ports(thread);
     thread->runs_model = thread->calls.count;
     vec_for_each (sample, &thread->samples)
         thread->runs_model |= sample->frame && sample->frame->in_cuda;

@@ -8,9 +8,13 @@
 #define LONGEST_POLL (100 * MILLISECONDS)
 /* A shorter wait is not told apart from the work around it. */
 #define SHORTEST_IDLE (1 * MILLISECONDS)
+/* Handing work to another thread looks like a stall for about a sample's length. */
+#define SHORTEST_STALL (3 * MILLISECONDS)
+/* Between the rounds of a loop that waits with a time-out, a thread runs for less than this. */
+#define LONGEST_CHECK (5 * MILLISECONDS)
 
-/* Sorts the thread's waits and wakes, and sets `runs_model`. Its samples, which must be sorted,
- * become STATE_POLL where it only spun. */
+/* Sorts the thread's waits and wakes, gives waits their ports, and sets `runs_model`. Its samples,
+ * which must be sorted, become STATE_POLL where it only spun, and get `in_flurry`. */
 void thread_link_waits(struct thread *thread);
 
 static inline bool state_is_runnable(enum thread_state state)

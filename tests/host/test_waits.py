@@ -1,8 +1,14 @@
 """A wait is charged with what the awaited thread or process did, and with nothing else."""
 
+import contextlib
 import itertools
+import os
 import re
+import socket
+import socketserver
 import textwrap
+import threading
+import time
 
 from harness import ROOT
 from host.scoped import FRAMEWORKS, ScopedCase, needs_monitoring
@@ -117,6 +123,21 @@ class Chains(WaitsCase):
         """)
         self.assert_placed()
 
+    def test_a_connection_leads_to_its_other_end(self):
+        for family, address in (("AF_INET", "('127.0.0.1', 0)"), ("AF_UNIX", "''")):
+            with self.subTest(family):
+                self.explain(f"""
+                    server = socket.socket(socket.{family}); server.bind({address}); server.listen()
+                    def serve():
+                        peer = server.accept()[0]
+                        peer.recv(1); on_path(); peer.send(b"!")
+                    fork.Process(target=off_path, daemon=True).start()
+                    fork.Process(target=serve).start()
+                    client = socket.socket(socket.{family}); client.connect(server.getsockname())
+                    client.send(b"?"); client.recv(1)
+                """)
+                self.assert_placed()
+
     def test_a_wait_with_a_time_out_in_a_loop(self):
         self.explain("""
             near, far = fork.Pipe()
@@ -222,6 +243,26 @@ class Chains(WaitsCase):
         """)
         self.assert_placed()
         self.assertTrue(self.stall()["inferred"])
+
+    def test_a_full_pipe_leads_to_the_process_whose_input_it_is(self):
+        reader = """
+            import sys, time
+            from planted import log
+            def delay(): time.sleep(0.4)
+            print(file=sys.stderr, flush=True)
+            sys.stdin.buffer.read(1)
+            start = time.perf_counter(); delay(); log("on", start)
+            sys.stdin.buffer.read((1 << 20) - 1)
+        """
+        self.write("reader.py", reader)
+        self.explain("""
+            child = subprocess.Popen([sys.executable, "reader.py"], stdin=-1, stderr=-1)
+            child.stderr.readline()
+            fork.Process(target=off_path, daemon=True).start()
+            child.stdin.write(bytes(1 << 20))
+            child.stdin.flush(); child.wait()
+        """)
+        self.assert_placed()
 
     def test_a_spin_leads_to_the_process_that_ends_it(self):
         self.explain("""
@@ -342,6 +383,97 @@ class Chains(WaitsCase):
         self.assertEqual((self.stall()["reason"], self.stall()["step"]), ("gil", 8))
         self.assertIn("in thread indexer", self.stall()["evidence"])
         self.assertIn("free_gil", self.remedies())
+
+
+class Flurries(WaitsCase):
+    """Waits that are each too brief to be a stall."""
+
+    def assert_stalled(self, reason):
+        self.assertEqual(self.stall()["reason"], reason)
+        self.assertGreater(self.stall()["ns"] / 1e9, 0.6 * self.planted("on"))
+
+    def test_round_trips_lead_to_the_process_that_answers(self):
+        self.explain("""
+            near, far = fork.Pipe()
+            def answer():
+                while far.recv(): compute(None, 0.001); far.send(1)
+            fork.Process(target=answer, name="vocabulary").start()
+            start = time.perf_counter()
+            for _ in range(600): near.send(1); near.recv()
+            log("on", start); near.send(0)
+        """)
+        self.assert_stalled("child")
+        self.assertIn("in process vocabulary", self.stall()["evidence"])
+
+    def test_naps_amid_computing(self):
+        self.explain("""
+            for _ in range(400):
+                compute(None, 0.0005)
+                start = time.perf_counter(); time.sleep(0.0015); log("on", start)
+        """)
+        self.assert_stalled("sleep")
+
+
+class UntracedServer(WaitsCase):
+    """Its clients wait for nobody that was traced, whoever else writes to a socket meanwhile."""
+
+    CLIENT = """
+        import asyncio, select
+        def connect(path):
+            client = socket.socket({family}); client.connect(path)
+            return client
+        def off_path():
+            server = socket.socket({family}); server.bind({other!r}); server.listen()
+            outlets = connect(server.getsockname()), connect({address!r})
+            while True:
+                compute(None, 0.002); time.sleep(0.002)
+                for outlet in outlets: outlet.send(b".")
+                os.write(chatter, b"."); _kept[1].recv(1)
+        def block(): client.recv(1)
+        def choose(): select.select([client], [], []); client.recv(1)
+        def run_loop(): loop.run_until_complete(loop.sock_recv(client, 1))
+        fork.Process(target=off_path, daemon=True).start()
+        client, loop = connect({address!r}), asyncio.new_event_loop()
+        client.setblocking({wait} is not run_loop)
+        for _ in range({count}): client.send(b"?"); {wait}()
+    """
+
+    def ask(self, family, address, other, wait, count):
+        class Answer(socketserver.BaseRequestHandler):
+            def handle(self):
+                with contextlib.suppress(OSError):
+                    while question := self.request.recv(1):
+                        if question == b"?":
+                            time.sleep(0.4 / count)
+                            self.request.send(b"!")
+
+        class Server(socketserver.ThreadingTCPServer):
+            address_family, daemon_threads = family, True
+
+        with Server(address, Answer) as server:
+            threading.Thread(target=server.serve_forever, args=[0.01]).start()
+            try:
+                where = {"family": int(family), "address": server.server_address, "other": other}
+                self.explain(self.CLIENT.format(wait=wait, count=count, **where))
+            finally:
+                server.shutdown()
+        self.assertLess(self.under("off_path"), 0.03)
+        self.assertGreater(self.stall()["ns"], 0.25e9)
+        return self.stall()["reason"]
+
+    def test_over_tcp(self):
+        anywhere = ("127.0.0.1", 0)
+        for wait, count in itertools.product(("block", "choose", "run_loop"), (1, 400)):
+            with self.subTest(wait=wait, count=count):
+                reason = self.ask(socket.AF_INET, anywhere, anywhere, wait, count)
+                self.assertEqual(reason, "network")
+
+    def test_over_a_local_socket_whose_name_is_not_kept(self):
+        for count in (1, 400):
+            with self.subTest(count=count):
+                names = (f"\0secret-{os.getpid()}-{count}-{each}" for each in "ab")
+                self.assertEqual(self.ask(socket.AF_UNIX, *names, "block", count), "poll")
+                self.assertNotIn(b"secret", (self.folder / self.database).read_bytes())
 
 
 class Network(WaitsCase):

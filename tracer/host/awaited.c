@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/select.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -74,6 +75,24 @@ static struct channel channel_of_futex(const uint64_t *arguments)
     return (struct channel){CHANNEL_SEMAPHORE, 0};
 }
 
+/* Only those to read from: a wait to write has no waker. */
+static size_t list_selected(const struct task_activity *call, int *fds, size_t capacity)
+{
+    fd_set set = {0};
+    int end = (int)call->arguments[0];
+    size_t count = 0;
+    if (end <= 0 || end > FD_SETSIZE || !peek(call->arguments[1], &set, ((size_t)end + 7) / 8))
+        return 0;
+    for (int fd = 0; fd < end; fd++) {
+        if (!FD_ISSET(fd, &set))
+            continue;
+        if (count == capacity)
+            return 0;
+        fds[count++] = fd;
+    }
+    return count;
+}
+
 /* Returns how many descriptors a blocking call waits on, or 0 if that is more than `capacity`. */
 static size_t list_descriptors(int32_t tid, const struct task_activity *call, int *fds,
                                size_t capacity)
@@ -99,7 +118,7 @@ static size_t list_descriptors(int32_t tid, const struct task_activity *call, in
     case SYS_select:
 #endif
     case SYS_pselect6:
-        return 0;
+        return list_selected(call, fds, capacity);
     default:
         fds[0] = (int)call->arguments[0];
         return 1;
@@ -170,7 +189,8 @@ static bool are_alike(const struct awaited *a, const struct awaited *b)
     return a->count == b->count && i == a->count;
 }
 
-/* Looking into a call takes several of our own, so that is left until it has lasted for a poll. */
+/* Brief waits on locks are too many to look into, so that is left until one has lasted for a poll.
+ */
 void awaited_update(struct awaited *awaited, const struct awaited_poll *poll)
 {
     const struct task_activity *call = poll->activity;
@@ -179,7 +199,7 @@ void awaited_update(struct awaited *awaited, const struct awaited_poll *poll)
         python_threads[poll->python_state % PYTHON_THREADS] =
             (struct python_thread){poll->python_state, poll->tid};
     bool was_examined = awaited->is_examined;
-    awaited->is_examined = !poll->has_moved;
+    awaited->is_examined = !poll->has_moved || call->state == STATE_POLL;
     int64_t nap_ns = note_sleep(awaited, poll);
     if (is_spinning(awaited, poll))
         add(&found, (struct channel){CHANNEL_SPIN, 0});
@@ -190,7 +210,7 @@ void awaited_update(struct awaited *awaited, const struct awaited_poll *poll)
         add(&found, (struct channel){CHANNEL_GIL, holder_of_gil_at(gil_address)});
     else if (!poll->has_moved && (was_examined || call->state == STATE_SLEEP))
         return;
-    else if (!poll->has_moved)
+    else if (!poll->has_moved || call->state == STATE_POLL)
         examine(&found, poll->tid, call);
     if (are_alike(awaited, &found) && found.count)
         return;

@@ -10,8 +10,10 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include "core/hash.h"
 #include "core/record.h"
 #include "core/system.h"
 #include "host/channel.h"
@@ -72,12 +74,40 @@ static void note(struct channel channel, int64_t now)
     wake->ticket = place + 1;
 }
 
-static bool is_on_network(int fd)
+struct socket_name {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in ip;
+        struct sockaddr_un local;
+    };
+    socklen_t size;
+};
+
+/* An IPv6 address has its port in the same place. */
+static bool has_port(const struct sockaddr_in *address)
 {
-    int domain = 0;
-    socklen_t size = sizeof domain;
-    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size);
-    return domain == AF_INET || domain == AF_INET6;
+    return address->sin_family == AF_INET || address->sin_family == AF_INET6;
+}
+
+static uint64_t port_of(const struct socket_name *name)
+{
+    if (has_port(&name->ip))
+        return ntohs(name->ip.sin_port);
+    if (name->size <= sizeof(sa_family_t))
+        return PORT_UNNAMED;
+    uint64_t hash = hash_bytes(&name->local, (size_t)at_most(name->size, sizeof name->local));
+    return PORT_UNNAMED + 1 + hash % (UINT16_MAX - PORT_UNNAMED);
+}
+
+/* The ports tell which other socket, if any, is this one's peer. */
+static struct channel channel_of_socket(int fd, int64_t inode)
+{
+    struct socket_name own = {.size = sizeof own.local}, peer = own;
+    getsockname(fd, &own.any, &own.size);
+    struct channel channel = {has_port(&own.ip) ? CHANNEL_NETWORK : CHANNEL_SOCKET, inode};
+    if (getpeername(fd, &peer.any, &peer.size) == 0)
+        channel.id |= (int64_t)((port_of(&own) | port_of(&peer) << 16) << PORTS_SHIFT);
+    return channel;
 }
 
 static void note_write(int fd)
@@ -95,8 +125,8 @@ static void note_write(int fd)
     int saved_errno = errno;
     struct stat file;
     struct channel channel = fstat(fd, &file) == 0 ? channel_of_file(&file) : (struct channel){0};
-    if (channel.kind == CHANNEL_SOCKET && is_on_network(fd))
-        channel.kind = CHANNEL_NETWORK;
+    if (channel.kind == CHANNEL_SOCKET)
+        channel = channel_of_socket(fd, channel.id);
     if (channel.kind)
         note(channel, now);
     errno = saved_errno;
@@ -133,10 +163,9 @@ EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
     return next_sendmsg(fd, message, flags);
 }
 
-/* An IPv6 address has its port in the same place. */
 static void note_port(enum channel_kind kind, const struct sockaddr_in *address, int64_t now)
 {
-    if (address->sin_family == AF_INET || address->sin_family == AF_INET6)
+    if (has_port(address))
         note((struct channel){kind, ntohs(address->sin_port)}, now);
 }
 
@@ -204,6 +233,15 @@ EXPORT int sched_yield(void)
         spin->spun_ns += at_most(round_ns, SPIN_ROUND_NS);
     }
     return next_sched_yield();
+}
+
+void wakes_record_input(void)
+{
+    struct stat file;
+    int64_t now = clock_now();
+    if (fstat(STDIN_FILENO, &file) == 0 && S_ISFIFO(file.st_mode))
+        record_span(&(struct span){SPAN_WAKE, 0, now, now, (int64_t)file.st_ino,
+                                   channel_name((struct channel){CHANNEL_INPUT})});
 }
 
 int64_t wakes_spun_ns(int32_t tid)

@@ -18,6 +18,7 @@
 #include "cuda/nvtx.h"
 #include "cuda/session.h"
 #include "host/sampler.h"
+#include "host/wakes.h"
 #include "libraries/cudnn_descriptors.h"
 #include "process/identity.h"
 #include "process/keeper.h"
@@ -243,6 +244,7 @@ static void begin(void)
     pthread_atfork(keeper_note_adopter, NULL, after_fork_in_child);
     on_exit(at_exit, NULL);
     python_prepare();
+    wakes_record_input();
     host_start();
     record_tracer_cost("starting the tracer", start_ns);
 }
