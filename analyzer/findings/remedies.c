@@ -302,6 +302,8 @@ static struct symptom describe_run(const struct findings *findings, const struct
     vec_for_each (launch, &ledger->first_launches)
         symptom.first_use_beside_kernels |= overtakes_kernels(ledger->process, launch->op);
     describe_reading(&symptom, findings->startup_tree, ledger);
+    symptom.first_step_ns =
+        ledger->steps.count ? ledger->steps.items->start_ns : ledger->startup.end_ns;
     symptom.last_step_ns = ledger->steps.count ? vec_last(&ledger->steps)->start_ns : 0;
     symptom.lasting_heap_ns = shortest_full_collection_ns(ledger->process, later_steps(&symptom));
     return symptom;

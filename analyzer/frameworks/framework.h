@@ -140,6 +140,9 @@ const char *bundle_state(const struct process *process, const char *part);
 const struct span *recompile_note(const struct process *process, const struct segment *segment);
 bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic avoids it */
 
+/* From python.c: whether a thread with this innermost frame waits in asyncio's event loop. */
+bool python_awaits_events(const struct python_frame *frame);
+
 /* From torch.c: whether a thread with this innermost frame waits for a backward pass. */
 bool python_awaits_autograd(const struct python_frame *frame);
 

@@ -3,6 +3,7 @@
 #include "timeline/python.h"
 
 #define LONGEST_YOUNG_COLLECTION (5 * MILLISECONDS)
+#define COLLECTING_FRACTION 5 /* of the wait for the first result */
 
 static double shape_costs(const struct symptom *symptom)
 {
@@ -139,6 +140,28 @@ static double collecting_old_objects(const struct symptom *symptom)
            (double)DURATION(collection);
 }
 
+static double collecting_in_set_up(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    return segment->part_reason == REASON_GC && segment->end_ns <= symptom->first_step_ns &&
+           segment->thread && segment->thread->process == symptom->process;
+}
+
+/* Every large import collects a little, which is not worth keeping garbage for. */
+static bool collects_at_length(const struct symptom *symptom)
+{
+    struct interval set_up = {symptom->process->start_ns, symptom->first_step_ns};
+
+    return COVERED(&symptom->process->collections, &set_up) >=
+           (symptom->first_result_ns - set_up.start_ns) / COLLECTING_FRACTION;
+}
+
+static bool also_freezes(const struct symptom *symptom, const struct remedy_rule *other)
+{
+    return other->reach == collecting_old_objects && is_unfrozen(symptom);
+}
+
 static char *on_caching_allocator(const struct symptom *symptom)
 {
     return variable_is_on(symptom->process, "PYTORCH_NO_CUDA_MEMORY_CACHING")
@@ -157,6 +180,10 @@ static const struct remedy_rule remedies[] = {
     {"freeze_gc", IN_STEPS | IN_PHASES,
      "Call gc.freeze() once set-up is done, so that collections skip its objects",
      "at most, if steps keep many objects", collecting_old_objects, is_unfrozen},
+    {"pause_gc", ANYWHERE,
+     "Call gc.disable() before the imports, and gc.freeze() and gc.enable() once set-up is done",
+     "cycles that set-up discards then stay in memory", collecting_in_set_up, collects_at_length,
+     .includes = also_freezes},
     {"compile_once", IN_EVERY_STEP, "Compile once, outside the loop, and keep the result", NULL,
      repeated_compiles},
     {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,

@@ -1,4 +1,5 @@
 /* The Python interpreter and its imports. */
+#include "timeline/python.h"
 #include "base/tally.h"
 #include "frameworks/framework.h"
 
@@ -87,8 +88,14 @@ static double own_imports(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
 
-    return segment->reason == REASON_PYTHON_IMPORT && segment->thread &&
-           segment->thread->process == symptom->process;
+    return (segment->reason == REASON_PYTHON_IMPORT || segment->reason == REASON_IMPORT_GC) &&
+           segment->thread && segment->thread->process == symptom->process;
+}
+
+bool python_awaits_events(const struct python_frame *frame)
+{
+    return frame && python_frame_matches(frame->caller, "*/asyncio/base_events.py", "*_run_once") &&
+           python_frame_matches(frame, "*/selectors.py", "*select");
 }
 
 /* `run --cold` leaves it alone: a machine without its GPU caches still has its packages. */

@@ -37,7 +37,7 @@ struct symptom {
     const struct repeats *repeats;
     unsigned per_shape, per_thread; /* the causes that come back for each, after warm-up */
     bool step_opens_library;
-    int64_t last_step_ns; /* when it starts */
+    int64_t first_step_ns, last_step_ns; /* when they start */
     bool memory_grows, captures_each_step;
     bool first_use_beside_kernels; /* a lazy load would have waited for them */
     int64_t first_result_ns;       /* when it came */

@@ -151,6 +151,13 @@ static bool awaits_network(const struct thread *thread, const struct pause *paus
     return false;
 }
 
+/* An event loop has one socket of its own. With no other, only a timer or a thread can wake it. */
+static bool awaits_own_timer(const struct thread *thread, const struct pause *pause)
+{
+    return pause->channel_count == 1 && pause_is_on(pause, CHANNEL_SOCKET) &&
+           python_awaits_events(thread_python_amid(thread, INTERVAL_OF(pause)));
+}
+
 /* What the thread's computing is to those who wait for it. */
 static struct segment work_of(const struct chains *chains, const struct thread *thread)
 {
@@ -184,6 +191,8 @@ static struct segment wait_itself(const struct chains *chains, struct link link,
         return segment_of(REASON_NONE, thread);
     if (!reason && !has_waker && awaits_network(thread, pause))
         reason = REASON_NETWORK;
+    if (!reason && !has_waker && awaits_own_timer(thread, pause))
+        reason = REASON_SLEEP;
     /* Where repeated sleeps were not told apart, any sleep may be a check on another thread. */
     if (!reason && is_timer(pause) &&
         (link.depth || process_property(process, PROPERTY_SENSOR, "waits")))

@@ -78,6 +78,8 @@ static enum reason finest_reason(enum reason whole, enum reason part)
         return whole;
     if (part == REASON_DISK)
         return REASON_IMPORT_DISK;
+    if (part == REASON_GC)
+        return REASON_IMPORT_GC;
     return part == REASON_BYTECODE || part == REASON_DYNAMIC_LOADER ? part : whole;
 }
 

@@ -16,7 +16,8 @@ static void append_parts(char **text, const struct finding *finding)
     AUTO(tally_free) struct tally parts = {0};
 
     vec_for_each (segment, &finding->evidence.segments)
-        if (segment->part != finding->cause && segment->reason != REASON_IMPORT_DISK)
+        if (segment->part != finding->cause && segment->reason != REASON_IMPORT_DISK &&
+            segment->reason != REASON_IMPORT_GC)
             tally_add(&parts, label_reason(segment->part, segment->part_reason), DURATION(segment));
         else if (finding->cause == CAUSE_AUTOTUNING && !finding->evidence.waited_ns)
             tally_add(&parts, "running the candidates", DURATION(segment));
@@ -210,8 +211,8 @@ static bool adds_to_rows(const struct ledger *ledger, const struct finding *find
 
     int64_t other_ns = 0;
     vec_for_each (segment, &finding->evidence.segments)
-        if (segment->reason != REASON_PYTHON_IMPORT && segment->reason != REASON_PROCESS_START &&
-            segment->reason != REASON_PYTHON_START)
+        if (segment->reason != REASON_PYTHON_IMPORT && segment->reason != REASON_IMPORT_GC &&
+            segment->reason != REASON_PROCESS_START && segment->reason != REASON_PYTHON_START)
             other_ns += DURATION(segment);
     return other_ns * 3 > finding->ns;
 }

@@ -47,6 +47,7 @@
     X(REASON_DYNAMIC_LOADER, "dynamic_loader", CAUSE_IMPORT, "loading native libraries") \
     X(REASON_BYTECODE, "bytecode", CAUSE_IMPORT, "compiling for want of bytecode") \
     X(REASON_IMPORT_DISK, "import_disk", CAUSE_IMPORT, "reading modules from disk") \
+    X(REASON_IMPORT_GC, "import_gc", CAUSE_IMPORT, "garbage collection") \
     X(REASON_DISK, "disk", CAUSE_IO, "waiting for the disk") \
     X(REASON_GPU_FAULT, "managed_gpu_faults", CAUSE_IO, "managed memory migrating to the GPU") \
     X(REASON_HOST_FAULT, "managed_host_faults", CAUSE_IO, "managed memory migrating to the host") \

@@ -12,6 +12,34 @@ NO_WRITING = {"PYTHONDONTWRITEBYTECODE": "1"}
 WRITING = {"PYTHONDONTWRITEBYTECODE": ""}
 
 
+class CollectionTest(TracedCase):
+    STOPWATCH = """
+        import gc, time
+        times = {"start": 0, "stop": 0}
+        def note(phase, _): times[phase] += time.perf_counter_ns()
+        gc.callbacks.append(note)
+        heap = [[] for _ in range(500_000)]
+        import annotations
+        time.sleep(%d * (times["stop"] - times["start"]) / 1e9)
+        gc.disable(); print(times["stop"] - times["start"])
+    """
+
+    def collect(self, sleep_factor):
+        self.write("annotations.py", "import gc\nfor _ in range(10): gc.collect()")
+        return int(self.trace(self.STOPWATCH % sleep_factor).stdout)
+
+    def test_collections_in_start_up_can_be_paused_also_inside_imports(self):
+        collected_ns = self.collect(0)
+        self.assertAlmostEqual(
+            self.remedies()["pause_gc"]["saving_ns"] / collected_ns, 1, delta=0.2
+        )
+        self.assertEqual(self.finding("import")["reason"], "import_gc")
+
+    def test_a_small_share_is_not_worth_it(self):
+        self.collect(6)
+        self.assertNotIn("pause_gc", self.remedies())
+
+
 class BytecodeTest(TracedCase):
     def setUp(self):
         super().setUp()

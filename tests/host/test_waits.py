@@ -305,6 +305,18 @@ class Chains(WaitsCase):
         """)
         self.assert_placed("sleeping")
 
+    def test_a_coroutines_sleep_is_a_sleep(self):
+        self.explain("""
+            import asyncio
+            fork.Process(target=off_path, daemon=True).start()
+            start = time.perf_counter(); asyncio.run(asyncio.sleep(0.4)); log("on", start)
+        """)
+        self.assert_placed("sleeping")
+
+    def test_a_coroutine_that_awaits_a_thread_does_not_sleep(self):
+        self.explain("import asyncio; asyncio.run(asyncio.to_thread(compute, 'on', 0.4))")
+        self.assertEqual(self.stall()["reason"], "thread")
+
     def test_many_naps_outweigh_a_longer_sleep_at_another_line(self):
         self.explain("""
             time.sleep(0.2); compute(None, 0.05)
