@@ -151,7 +151,7 @@ enum place_flag {
     X(CHANNEL_NONE, "")                                                                           \
     X(CHANNEL_GIL, "gil")             /* the thread that holds it */                              \
     X(CHANNEL_LOCK, "lock")           /* its address */                                           \
-    X(CHANNEL_SEMAPHORE, "semaphore") /* shared between processes; no id */                       \
+    X(CHANNEL_SEMAPHORE, "semaphore") /* shared between processes; a hash of its name, or 0 */    \
     X(CHANNEL_THREAD, "thread")       /* the one being joined */                                  \
     X(CHANNEL_CHILD, "child")         /* its pid, or 0 for any */                                 \
     X(CHANNEL_PIPE, "pipe")           /* its inode, which both ends share */                      \
@@ -164,6 +164,7 @@ enum place_flag {
     X(CHANNEL_CONNECT, "connect")     /* a wake that tries to reach a server; its IP port */      \
     X(CHANNEL_LISTEN, "listen")       /* a wake that makes one reachable; likewise */             \
     X(CHANNEL_INPUT, "input")         /* a wake at the start: the inode of a pipe on stdin */     \
+    X(CHANNEL_OUTPUT, "output")       /* likewise on stdout or stderr */                          \
     X(CHANNEL_RETRY, "retry")         /* one sleep after another; about how many ns each takes */ \
     X(CHANNEL_SPIN, "spin")           /* a loop around sched_yield; no id */
 

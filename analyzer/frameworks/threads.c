@@ -183,7 +183,7 @@ static double awaited_child(const struct symptom *symptom)
         return 0;
     return segment->cause != CAUSE_JIT && !process_uses_gpu(child) &&
            process_descends_from(child, symptom->process) &&
-           (child->end_ns < symptom->first_result_ns ||
+           (max64(child->end_ns, segment->start_ns) < symptom->first_result_ns ||
             (child->start_ns > symptom->first_result_ns &&
              child->end_ns + DURATION(child) / 10 < symptom->process->end_ns));
 }

@@ -90,6 +90,8 @@ static void find_wakers(const struct chains *chains, const struct thread *thread
             *waker = requests_find_listener(&chains->wakers, thread, pause);
         if (!waker->thread && goes_on && !is_timer(pause))
             *waker = waker[1];
+        if (!waker->thread && is_stall)
+            *waker = requests_find_writer(&chains->wakers, thread, pause);
         if (!waker->thread && polls && is_stall)
             *waker = wakers_infer(&chains->wakers, thread, pause);
     }
@@ -298,15 +300,6 @@ static void follow_pauses(struct chains *chains, struct link link, const struct 
     }
 }
 
-/* The fork that led to the process, past each exec and each subshell. */
-static const struct process *first_image(const struct process *process)
-{
-    while (process->parent &&
-           (process->parent->pid == process->pid || !process->parent->threads.count))
-        process = process->parent;
-    return process;
-}
-
 /* A process without samples, such as a shell, is taken to wait for the child that ended last. */
 static void follow_children(struct chains *chains, struct link link, struct segments *result)
 {
@@ -316,7 +309,7 @@ static void follow_children(struct chains *chains, struct link link, struct segm
         const struct wake *end = &chains->wakers.wakes.items[i];
         if (end->time_ns <= link.window.start_ns)
             break;
-        const struct process *child = first_image(end->thread->process);
+        const struct process *child = process_first_image(end->thread->process);
         if (end->channel || end->time_ns > until_ns || child->parent != link.thread->process)
             continue;
         struct interval life = {child->start_ns, end->time_ns};

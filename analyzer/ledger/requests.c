@@ -152,17 +152,19 @@ static int64_t filled_pipe_ns(const struct thread *waiter, const struct pause *p
     return written ? written->start_ns : 0;
 }
 
-/* Children inherit their input, so of those who have the pipe, the first that still runs counts. A
+/* Children inherit a pipe, so of those who have that end, the first that still runs counts. A
  * process that was killed seems to end early. */
-static const struct thread *reader_of(const struct wakers *wakers, const struct pause *pause)
+static const struct thread *holder_of(const struct wakers *wakers, enum channel_kind end,
+                                      const struct channel_use *pipe, const struct pause *pause)
 {
-    const struct thread *reader = NULL;
+    const struct thread *holder = NULL;
 
-    vec_for_each (input, &wakers->inputs)
-        if (input->channel->id == pause->channels->id && input->time_ns < pause->end_ns &&
-            (!reader || reader->process->end_ns < pause->end_ns - WAKE_BEFORE_END))
-            reader = input->thread;
-    return reader;
+    vec_for_each (each, &wakers->pipe_ends)
+        if (each->channel->kind == end && each->channel->id == pipe->id &&
+            each->time_ns < pause->end_ns &&
+            (!holder || holder->process->end_ns < pause->end_ns - WAKE_BEFORE_END))
+            holder = each->thread;
+    return holder;
 }
 
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
@@ -173,7 +175,7 @@ struct waker requests_find_reader(const struct wakers *wakers, const struct thre
 
     if (!filled_ns)
         return (struct waker){0};
-    const struct thread *reader = reader_of(wakers, pause);
+    const struct thread *reader = holder_of(wakers, CHANNEL_INPUT, pause->channels, pause);
     if (reader)
         return (struct waker){pause->end_ns, reader};
     vec_for_each (child, &wakers->timeline->processes)
@@ -183,4 +185,22 @@ struct waker requests_find_reader(const struct wakers *wakers, const struct thre
             (!newest || child->start_ns > newest->start_ns))
             newest = child;
     return (struct waker){pause->end_ns, newest ? process_thread(newest, newest->pid) : NULL, true};
+}
+
+struct waker requests_find_writer(const struct wakers *wakers, const struct thread *waiter,
+                                  const struct pause *pause)
+{
+    const struct thread *writer = NULL;
+
+    if (filled_pipe_ns(waiter, pause))
+        return (struct waker){0};
+    for (size_t i = 0; i < pause->channel_count; i++) {
+        const struct channel_use *pipe = &pause->channels[i];
+        const struct thread *holder =
+            pipe->kind == CHANNEL_PIPE ? holder_of(wakers, CHANNEL_OUTPUT, pipe, pause) : NULL;
+        if (!holder || holder->process == waiter->process || (writer && holder != writer))
+            return (struct waker){0};
+        writer = holder;
+    }
+    return (struct waker){pause->end_ns, writer};
 }

@@ -20,4 +20,8 @@ struct waker requests_find_preparer(const struct wakers *wakers, const struct th
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause);
 
+/* For a wait to read that no record ends, as when it times out: whose output the pipes are. */
+struct waker requests_find_writer(const struct wakers *wakers, const struct thread *waiter,
+                                  const struct pause *pause);
+
 #endif

@@ -183,7 +183,8 @@ static void add_wake(struct wakers *wakers, struct wake wake)
         vec_push(&wakers->listens, wake);
         break;
     case CHANNEL_INPUT:
-        vec_push(&wakers->inputs, wake);
+    case CHANNEL_OUTPUT:
+        vec_push(&wakers->pipe_ends, wake);
         break;
     case CHANNEL_FLOCK: /* only the waiter's own matter */
     case CHANNEL_CONNECT:
@@ -212,7 +213,7 @@ struct wakers wakers_index(const struct timeline *timeline)
     vec_sort(&wakers.wakes, wake_compare);
     vec_sort(&wakers.locks, wake_compare);
     vec_sort(&wakers.listens, wake_compare);
-    vec_sort(&wakers.inputs, wake_compare);
+    vec_sort(&wakers.pipe_ends, wake_compare);
     return wakers;
 }
 
@@ -221,7 +222,7 @@ void wakers_free(struct wakers *wakers)
     vec_free(&wakers->wakes);
     vec_free(&wakers->locks);
     vec_free(&wakers->listens);
-    vec_free(&wakers->inputs);
+    vec_free(&wakers->pipe_ends);
 }
 
 /* A socket pair's inodes are handed out in turn. */
@@ -250,8 +251,21 @@ static bool reaches(const struct wake *wake, const struct thread *waiter,
         return false;
     if (channel_is_socket(sent->kind))
         return may_be_peer(sent, awaited);
-    return sent->id == awaited->id &&
-           (is_own || sent->kind == CHANNEL_PIPE || sent->kind == CHANNEL_SEMAPHORE);
+    if (sent->kind == CHANNEL_SEMAPHORE)
+        return sent->id == awaited->id || !sent->id || !awaited->id;
+    return sent->id == awaited->id && (is_own || sent->kind == CHANNEL_PIPE);
+}
+
+/* A process that was killed outlived its last record. One that began during the wait is another's
+ * child, and if that one has the pipe, it keeps it. */
+static bool may_close_pipe(const struct process *process, const struct pause *pause)
+{
+    bool has_ended = process->complete || process->exit_status >= 0;
+
+    return has_ended &&
+           process_first_image(process)->start_ns < pause->start_ns + WAKE_BEFORE_END &&
+           (pause_is_on(pause, CHANNEL_PIPE) ||
+            (pause->state == STATE_POLL && !pause->channel_count));
 }
 
 static bool may_end(const struct wake *wake, const struct thread *waiter, const struct pause *pause)
@@ -263,14 +277,9 @@ static bool may_end(const struct wake *wake, const struct thread *waiter, const 
     if (!wake->channel && pause->state == STATE_CHILD && pause->channel_count &&
         pause->channels->id > 0)
         return process->pid == pause->channels->id;
-    if (!wake->channel) {
-        /* A process that was killed outlived its last record. */
-        bool has_ended = process->complete || process->exit_status >= 0;
-        bool may_see_close = pause_is_on(pause, CHANNEL_PIPE) ||
-                             (pause->state == STATE_POLL && !pause->channel_count);
-        return (pause->state == STATE_CHILD || (has_ended && may_see_close)) &&
+    if (!wake->channel)
+        return (pause->state == STATE_CHILD || may_close_pipe(process, pause)) &&
                process_descends_from(process, waiter->process);
-    }
     for (size_t i = 0; i < pause->channel_count; i++)
         if (reaches(wake, waiter, &pause->channels[i]))
             return true;

@@ -59,7 +59,7 @@ struct wake {
 struct wakers {
     const struct timeline *timeline;
     VEC(struct wake) wakes;
-    VEC(struct wake) locks, listens, inputs; /* these count only for who asked */
+    VEC(struct wake) locks, listens, pipe_ends; /* these count only for who asked */
 };
 
 struct wakers wakers_index(const struct timeline *timeline);

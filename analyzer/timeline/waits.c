@@ -208,6 +208,14 @@ bool process_descends_from(const struct process *process, const struct process *
     return process != NULL;
 }
 
+const struct process *process_first_image(const struct process *process)
+{
+    while (process->parent &&
+           (process->parent->pid == process->pid || !process->parent->threads.count))
+        process = process->parent;
+    return process;
+}
+
 bool process_leads_rank(const struct process *process)
 {
     for (; process->parent && process->parent->rank == process->rank; process = process->parent)

@@ -37,6 +37,9 @@ const char *process_title(const struct process *process);
 
 bool process_descends_from(const struct process *process, const struct process *ancestor);
 
+/* The fork that led to the process, past each exec and each subshell. */
+const struct process *process_first_image(const struct process *process);
+
 /* Whether it is a rank's first process, perhaps after an exec. Its helpers inherit the number. */
 bool process_leads_rank(const struct process *process);
 

@@ -264,6 +264,40 @@ class Chains(WaitsCase):
         """)
         self.assert_placed()
 
+    def test_a_command_that_times_out_is_named_and_not_others_that_end_meanwhile(self):
+        self.explain("""
+            def churn():
+                while True: subprocess.run("true"); time.sleep(0.005)
+            fork.Process(target=churn, daemon=True, name="monitor").start()
+            try: subprocess.run(["tail", "-f", os.devnull], capture_output=True, timeout=0.4)
+            except subprocess.TimeoutExpired: pass
+        """)
+        self.assertGreater(self.under("tail"), 0.36)
+        self.assertLess(self.under("monitor"), 0.03)
+
+    def test_a_semaphore_leads_only_to_who_released_that_one(self):
+        program = """
+            import multiprocessing, threading
+            def tick(ticks):
+                threading.Thread(target=lambda: list(iter(ticks.acquire, 0)), daemon=True).start()
+                while True: time.sleep(0.003); ticks.release()
+            def load(ready): time.sleep(0.5); ready.release(); time.sleep(9)
+            if __name__ == "__main__":
+                context = multiprocessing.get_context("%s")
+                ticks, ready, never = (context.Semaphore(0) for _ in range(3))
+                context.Process(target=tick, args=[ticks], name="ticker", daemon=True).start()
+                context.Process(target=load, args=[ready], name="loader", daemon=True).start()
+                ready.acquire()
+                never.acquire(timeout=0.5)
+                for _ in range(5): model(); optimizer.step()
+        """
+        for method in ("fork", "spawn"):
+            with self.subTest(method):
+                self.record(program % method)
+                self.explained = self.report(self.database)
+                self.assertGreater(self.under("loader"), 0.45)
+                self.assertLess(self.under("ticker"), 0.03)
+
     def test_a_spin_leads_to_the_process_that_ends_it(self):
         self.explain("""
             done = fork.RawValue("b")

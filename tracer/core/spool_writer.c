@@ -231,6 +231,12 @@ static void *writer_run(void *unused)
     }
 }
 
+void spool_write_without_writer(void)
+{
+    if (!writer.running)
+        write_round();
+}
+
 void spool_start_writer(void)
 {
     if (!spool_is_recording() || writer.running)
@@ -301,6 +307,5 @@ void spool_unseal(void)
 {
     writer.seal = SEAL_OPEN;
     writer.revived = true;
-    if (!writer.running)
-        write_round();
+    spool_write_without_writer();
 }

@@ -9,6 +9,7 @@
 #include "core/peek.h"
 #include "core/record.h"
 #include "core/system.h"
+#include "host/semaphores.h"
 #include "host/wakes.h"
 
 /* On a crowded CPU each yield is a switch of threads, and the next round finds cold caches. */
@@ -72,7 +73,7 @@ static struct channel channel_of_futex(const uint64_t *arguments)
     /* pthread_join waits for a word that holds the thread's id. */
     if (value >= FIRST_JOINABLE_TID && clock_gettime(task_cpu_clock(value), &unused) == 0)
         return (struct channel){CHANNEL_THREAD, value};
-    return (struct channel){CHANNEL_SEMAPHORE, 0};
+    return semaphore_at(arguments[0]);
 }
 
 /* Only those to read from: a wait to write has no waker. */

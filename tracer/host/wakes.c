@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -17,6 +19,7 @@
 #include "core/record.h"
 #include "core/system.h"
 #include "host/channel.h"
+#include "host/semaphores.h"
 
 /* A write this soon after one to the same descriptor is not noted. */
 #define REPEAT_NS (100 * MICROSECOND)
@@ -43,7 +46,9 @@ static atomic_bool watching;
 
 #define WRAPPED(X) \
     X(write)       \
-    X(writev) X(send) X(sendto) X(sendmsg) X(connect) X(listen) X(flock) X(sem_post) X(sched_yield)
+    X(writev)      \
+    X(send)        \
+    X(sendto) X(sendmsg) X(connect) X(listen) X(flock) X(sem_open) X(sem_post) X(sched_yield)
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define BIND_NEXT(name) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
 WRAPPED(DECLARE_NEXT)
@@ -212,13 +217,30 @@ EXPORT int flock(int fd, int operation)
     return result;
 }
 
+EXPORT sem_t *sem_open(const char *name, int flags, ...)
+{
+    unsigned mode = 0, value = 0;
+    if (flags & O_CREAT) {
+        va_list rest;
+        va_start(rest, flags);
+        mode = va_arg(rest, unsigned);
+        value = va_arg(rest, unsigned);
+        va_end(rest);
+    }
+    bind_next();
+    sem_t *semaphore = next_sem_open(name, flags, mode, value);
+    if (semaphore != SEM_FAILED)
+        semaphore_note_name((uintptr_t)semaphore, name);
+    return semaphore;
+}
+
 /* Python's locks are semaphores. glibc's begin with their value, waiters and whether shared. */
 EXPORT int sem_post(sem_t *semaphore)
 {
     bind_next();
     const _Atomic int32_t *words = (const _Atomic int32_t *)semaphore;
     if (watching && words[1])
-        note(words[2] ? (struct channel){CHANNEL_SEMAPHORE, 0}
+        note(words[2] ? semaphore_at((uintptr_t)semaphore)
                       : (struct channel){CHANNEL_LOCK, (int64_t)(uintptr_t)semaphore},
              clock_now());
     return next_sem_post(semaphore);
@@ -235,13 +257,20 @@ EXPORT int sched_yield(void)
     return next_sched_yield();
 }
 
-void wakes_record_input(void)
+bool wakes_record_standard_pipes(void)
 {
-    struct stat file;
+    bool has_pipe = false;
     int64_t now = clock_now();
-    if (fstat(STDIN_FILENO, &file) == 0 && S_ISFIFO(file.st_mode))
-        record_span(&(struct span){SPAN_WAKE, 0, now, now, (int64_t)file.st_ino,
-                                   channel_name((struct channel){CHANNEL_INPUT})});
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct channel use = {fd == STDIN_FILENO ? CHANNEL_INPUT : CHANNEL_OUTPUT};
+        struct stat file;
+        if (fstat(fd, &file) != 0 || !S_ISFIFO(file.st_mode))
+            continue;
+        record_span(
+            &(struct span){SPAN_WAKE, 0, now, now, (int64_t)file.st_ino, channel_name(use)});
+        has_pipe = true;
+    }
+    return has_pipe;
 }
 
 int64_t wakes_spun_ns(int32_t tid)
