@@ -162,7 +162,8 @@ static struct incident describe(const struct explanation *run, const struct pass
     if (remedy && (remedy->rule->reach ? shared->reason : remedy->rule->reason) != own.reason)
         remedy = NULL;
 
-    struct remedy for_this = remedy || !has_records
+    /* A remedy that includes others is the whole run's, and one of those may be enough here. */
+    struct remedy for_this = (remedy && !remedy->rule->includes) || !has_records
                                  ? (struct remedy){0}
                                  : remedy_for(&run->findings, &run->ledger, &own);
     remedy = for_this.rule ? &for_this : remedy;

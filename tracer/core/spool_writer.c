@@ -231,12 +231,6 @@ static void *writer_run(void *unused)
     }
 }
 
-void spool_write_without_writer(void)
-{
-    if (!writer.running)
-        write_round();
-}
-
 void spool_start_writer(void)
 {
     if (!spool_is_recording() || writer.running)
@@ -307,5 +301,6 @@ void spool_unseal(void)
 {
     writer.seal = SEAL_OPEN;
     writer.revived = true;
-    spool_write_without_writer();
+    if (!writer.running)
+        write_round();
 }

@@ -54,9 +54,6 @@ uint32_t spool_intern(const char *text);
  */
 void spool_start_writer(void);
 
-/* Writes the queue now, unless that thread runs. */
-void spool_write_without_writer(void);
-
 /* Ends that thread, for a call that needs a single-threaded process. */
 void spool_pause_writer(void);
 

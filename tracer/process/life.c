@@ -18,7 +18,6 @@
 #include "cuda/nvtx.h"
 #include "cuda/session.h"
 #include "host/sampler.h"
-#include "host/wakes.h"
 #include "libraries/cudnn_descriptors.h"
 #include "process/identity.h"
 #include "process/keeper.h"
@@ -244,9 +243,6 @@ static void begin(void)
     pthread_atfork(keeper_note_adopter, NULL, after_fork_in_child);
     on_exit(at_exit, NULL);
     python_prepare();
-    /* A command that times out is killed, and its pipes are all that tells who waited for it. */
-    if (wakes_record_standard_pipes())
-        spool_write_without_writer();
     host_start();
     record_tracer_cost("starting the tracer", start_ns);
 }
