@@ -19,7 +19,7 @@
 #include <stdint.h>
 
 #define SPOOL_MAGIC "coldspot"
-#define SPOOL_VERSION 3
+#define SPOOL_VERSION 4
 #define SPOOL_FOLDER_SUFFIX ".spool"
 #define SPOOL_FILE_SUFFIX ".records"
 #define SPOOL_SHARED_FILE "shared"
@@ -73,6 +73,12 @@ struct spool_file_header {
     uint64_t boot_id; /* locks, namespaces and device numbers mean something on one kernel only */
     uint64_t pid_namespace, parent_pid_namespace;
     uint64_t locked_device; /* the file's st_dev, if the writer holds an flock on it for life */
+
+    /*
+     * From version 4 on: the inodes of pipes on descriptors 0 to 2, or 0. A command that times out
+     * is killed before it writes a record, and these tell who waited for it.
+     */
+    uint64_t standard_pipes[3];
 };
 
 enum spool_type {

@@ -11,7 +11,8 @@
 #define SETTING_CPU_QUOTA "cpu.quota"
 
 /* Above a socket's inode lie 16 bits of its own port, and then 16 of its peer's. For a local
- * socket, a hash of its name stands in for the port. Both ends of a socket pair are unnamed. */
+ * socket, a hash of its name stands in for the port. A socket pair's ends are unnamed, except as
+ * they open: there each has a hash of its inode. */
 #define PORTS_SHIFT 32
 #define PORT_UNNAMED 1
 
@@ -163,6 +164,7 @@ enum place_flag {
     X(CHANNEL_UNLOCK, "unlock")       /* a wake that releases it; likewise */                     \
     X(CHANNEL_CONNECT, "connect")     /* a wake that tries to reach a server; its IP port */      \
     X(CHANNEL_LISTEN, "listen")       /* a wake that makes one reachable; likewise */             \
+    X(CHANNEL_OPEN, "open")           /* a wake for a new connection's end; inode and ports */    \
     X(CHANNEL_INPUT, "input")         /* a wake at the start: the inode of a pipe on stdin */     \
     X(CHANNEL_OUTPUT, "output")       /* likewise on stdout or stderr */                          \
     X(CHANNEL_RETRY, "retry")         /* one sleep after another; about how many ns each takes */ \

@@ -227,17 +227,32 @@ static struct waker past_clients(const struct chains *chains, const struct threa
     return preparer;
 }
 
+/* A thread that only passes messages on is never seen to run, so its pause seems to go on. */
+static struct waker before_acting(const struct chains *chains, struct link link,
+                                  const struct pause *pause, struct waker at_end)
+{
+    struct waker exact = wakers_find(&chains->wakers, link.thread, pause, link.until_ns);
+    struct pause before = *pause;
+
+    if (exact.thread)
+        return exact;
+    if (!at_end.inferred || !nap_of(pause) || link.until_ns > pause->end_ns - LONGEST_CHECK)
+        return at_end;
+    before.end_ns = link.until_ns;
+    /* One sleep is no loop that checks on something. */
+    if (DURATION(&before) / 3 < nap_of(pause) / 2)
+        return (struct waker){0};
+    return wakers_infer(&chains->wakers, link.thread, &before);
+}
+
 static void follow_pause(struct chains *chains, struct link link, const struct pause *pause,
                          struct waker waker, struct segments *result)
 {
     AUTO_FREE struct segments found = {0};
 
     link.window = INTERSECTION(pause, &link.window);
-    /* A thread that only passes messages on is never seen to run. */
-    if (link.until_ns < pause->end_ns + LONGEST_CHECK && link.depth && !is_timer(pause)) {
-        struct waker exact = wakers_find(&chains->wakers, link.thread, pause, link.until_ns);
-        waker = exact.thread ? exact : waker;
-    }
+    if (link.until_ns < pause->end_ns + LONGEST_CHECK && link.depth && !is_timer(pause))
+        waker = before_acting(chains, link, pause, waker);
     waker = past_clients(chains, link.thread, pause, waker);
     if (waker.inferred && waker.thread == link.waiter)
         waker = (struct waker){0}; /* two threads that both nap do not wait for each other */

@@ -167,16 +167,30 @@ static const struct thread *holder_of(const struct wakers *wakers, enum channel_
     return holder;
 }
 
+/* What C's stdio writes leaves no record, but nobody reads from their own standard output. */
+static bool awaits_own_output(const struct wakers *wakers, const struct thread *waiter,
+                              const struct pause *pause)
+{
+    if (pause->channel_count != 1 || !pause_is_on(pause, CHANNEL_PIPE))
+        return false;
+    vec_for_each (each, &wakers->pipe_ends)
+        if (each->channel->kind == CHANNEL_OUTPUT && each->channel->id == pause->channels->id &&
+            (each->thread->process == waiter->process ||
+             process_descends_from(waiter->process, each->thread->process)))
+            return true;
+    return false;
+}
+
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause)
 {
     int64_t filled_ns = filled_pipe_ns(waiter, pause);
     const struct process *newest = NULL;
 
-    if (!filled_ns)
+    if (!filled_ns && !awaits_own_output(wakers, waiter, pause))
         return (struct waker){0};
     const struct thread *reader = holder_of(wakers, CHANNEL_INPUT, pause->channels, pause);
-    if (reader)
+    if (reader || !filled_ns)
         return (struct waker){pause->end_ns, reader};
     vec_for_each (child, &wakers->timeline->processes)
         if (llabs(child->start_ns - filled_ns) < AROUND_AN_ATTEMPT &&
@@ -192,7 +206,7 @@ struct waker requests_find_writer(const struct wakers *wakers, const struct thre
 {
     const struct thread *writer = NULL;
 
-    if (filled_pipe_ns(waiter, pause))
+    if (filled_pipe_ns(waiter, pause) || awaits_own_output(wakers, waiter, pause))
         return (struct waker){0};
     for (size_t i = 0; i < pause->channel_count; i++) {
         const struct channel_use *pipe = &pause->channels[i];

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "timeline/lookup.h"
+#include "timeline/sockets.h"
 
 #include <math.h>
 
@@ -225,22 +226,6 @@ void wakers_free(struct wakers *wakers)
     vec_free(&wakers->pipe_ends);
 }
 
-/* A socket pair's inodes are handed out in turn. */
-static bool may_be_pair(const struct channel_use *a, const struct channel_use *b)
-{
-    return a->kind == CHANNEL_SOCKET && (uint64_t)a->id - (uint64_t)b->id + 1 <= 2;
-}
-
-/* A socket's two ends have inodes of their own, so without ports any other may be the peer. */
-static bool may_be_peer(const struct channel_use *sent, const struct channel_use *awaited)
-{
-    bool is_of_pair = sent->port == PORT_UNNAMED && sent->peer_port == PORT_UNNAMED;
-
-    if (sent->id == awaited->id || (is_of_pair && !may_be_pair(sent, awaited)))
-        return false;
-    return !awaited->port || (sent->port == awaited->peer_port && sent->peer_port == awaited->port);
-}
-
 static bool reaches(const struct wake *wake, const struct thread *waiter,
                     const struct channel_use *awaited)
 {
@@ -250,7 +235,7 @@ static bool reaches(const struct wake *wake, const struct thread *waiter,
     if (sent->kind != awaited->kind)
         return false;
     if (channel_is_socket(sent->kind))
-        return may_be_peer(sent, awaited);
+        return socket_reaches(sent, awaited);
     if (sent->kind == CHANNEL_SEMAPHORE)
         return sent->id == awaited->id || !sent->id || !awaited->id;
     return sent->id == awaited->id && (is_own || sent->kind == CHANNEL_PIPE);
@@ -299,7 +284,7 @@ static bool is_addressed(const struct wake *wake, const struct pause *pause)
     if (!sent || pause->channel_count != 1)
         return false;
     return sent->kind == CHANNEL_PIPE || sent->kind == CHANNEL_LOCK ||
-           (sent->kind == CHANNEL_NETWORK && awaited->port) || may_be_pair(sent, awaited);
+           (channel_is_socket(sent->kind) && socket_is_only_peer(sent, awaited));
 }
 
 /* How easily a thread with that many events during a wait has one that near its end by chance. */
@@ -396,8 +381,13 @@ static bool runs_at(const struct thread *thread, int64_t time_ns)
 static bool is_restless(const struct thread *thread, int64_t time_ns)
 {
     struct interval lately = {time_ns - HABIT, time_ns};
+    int64_t changes = (int64_t)find_changes(thread, lately, 0).count;
 
-    return (int64_t)find_changes(thread, lately, 0).count * WAKE_BEFORE_END >= HABIT;
+    /* Between two naps it runs too briefly for most polls to see. */
+    vec_for_overlapping (wait, &thread->waits, &lately)
+        if (wait->kind == CHANNEL_RETRY && wait->id > 0)
+            changes += OVERLAP(wait, &lately) / wait->id;
+    return changes * WAKE_BEFORE_END >= HABIT;
 }
 
 /* A thread that appears as a wait ends is what the waiter went on to start. */

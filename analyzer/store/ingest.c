@@ -206,6 +206,20 @@ static int64_t clock_shift(struct ingest *ingest, const struct image *image)
                      (int64_t)((uint64_t)header->epoch_offset - (uint64_t)ingest->epoch_ns));
 }
 
+static void store_standard_pipes(struct writer *writer, const struct image *image, int64_t time_ns)
+{
+    static const char *const channels[] = {CHANNEL_KINDS(VOCABULARY_TEXT)};
+    const uint64_t *pipes = image->header.standard_pipes;
+
+    for (size_t fd = 0; fd < ARRAY_LENGTH(image->header.standard_pipes); fd++)
+        if (pipes[fd])
+            writer_add_span(writer,
+                            &(struct span_row){
+                                writer_thread(writer, image->reader.process_id, image->header.pid),
+                                time_ns, time_ns, (int64_t)pipes[fd], SPAN_WAKE,
+                                channels[fd ? CHANNEL_OUTPUT : CHANNEL_INPUT]});
+}
+
 static void save_process(struct ingest *ingest, struct image *image)
 {
     struct spool_reader *reader = &image->reader;
@@ -221,10 +235,12 @@ static void save_process(struct ingest *ingest, struct image *image)
         .exit_status = reader->ended && reader->end_value >= 0 ? reader->end_value : -1,
     };
 
-    if (reader->process_id)
+    if (reader->process_id) {
         writer_update_process(ingest->writer, reader->process_id, &row);
-    else
+    } else {
         reader->process_id = writer_add_process(ingest->writer, &row);
+        store_standard_pipes(ingest->writer, image, row.start_ns);
+    }
     spool_progress_save(ingest->writer, image);
 }
 

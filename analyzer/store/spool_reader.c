@@ -33,7 +33,10 @@ static bool is_time(int64_t ns)
 
 int64_t spool_header_size(const struct spool_file_header *header)
 {
-    return header->version == 1 ? offsetof(struct spool_file_header, boot_id) : sizeof(*header);
+    if (header->version == 1)
+        return offsetof(struct spool_file_header, boot_id);
+    return header->version < 4 ? offsetof(struct spool_file_header, standard_pipes)
+                               : sizeof(*header);
 }
 
 bool spool_header_accept(struct spool_file_header *header, int64_t bytes_read)

@@ -6,6 +6,7 @@
 #include "store/query.h"
 #include "timeline/link.h"
 #include "timeline/rows.h"
+#include "timeline/sockets.h"
 
 #define ROWS_PER_PROGRESS 65536
 /* Running totals are read this far around a window, to have one on each side of it. */
@@ -313,6 +314,7 @@ static int load(sqlite3 *db, const struct intervals *windows, int64_t process_id
     int rc = read_trace(&picker, process_id);
     sqlite3_exec(db, "RELEASE timeline", NULL, NULL, NULL);
     note_rows_out_of_range(&picker.loader);
+    timeline_link_sockets(timeline);
     vec_for_each (process, &timeline->processes) {
         process_link(process);
         missing_kernels_note(timeline, process);

@@ -297,7 +297,7 @@ static struct channel_use channel_use_of(const struct span *span, uint64_t whole
     struct channel_use use = {span->start_ns, span->end_ns, span->value,
                               word(channels, CHANNEL_KIND_COUNT, span->name, CHANNEL_NONE)};
 
-    if (channel_is_socket(use.kind)) {
+    if (channel_is_socket(use.kind) || use.kind == CHANNEL_OPEN) {
         use.id = (uint32_t)whole_value;
         use.port = (uint16_t)(whole_value >> PORTS_SHIFT);
         use.peer_port = (uint16_t)(whole_value >> PORTS_SHIFT >> 16);

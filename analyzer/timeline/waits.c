@@ -1,6 +1,5 @@
 #include "timeline/waits.h"
 
-#include "base/intern.h"
 #include "base/text.h"
 
 /* The kernel cuts a program's name to this, as the name of its first thread. */
@@ -144,23 +143,6 @@ static void mark_flurries(struct thread *thread)
     }
 }
 
-/* Only a write records a socket's ports. */
-static void give_waits_ports(struct thread *thread)
-{
-    AUTO(intern_free) struct intern written = {0};
-
-    vec_for_each (wake, &thread->wakes)
-        if (wake->port)
-            intern_put(&written, &wake->id, sizeof(wake->id))->object = wake;
-    vec_for_each (wait, &thread->waits) {
-        const struct channel_use *wake = intern_get(&written, &wait->id, sizeof(wait->id)).object;
-        if (wake && wake->kind == wait->kind) {
-            wait->port = wake->port;
-            wait->peer_port = wake->peer_port;
-        }
-    }
-}
-
 void thread_link_waits(struct thread *thread)
 {
     vec_order(&thread->waits, channel_use_compare);
@@ -169,7 +151,6 @@ void thread_link_waits(struct thread *thread)
         drop_pool_yields(thread);
     mark_spins(thread);
     mark_flurries(thread);
-    give_waits_ports(thread);
     thread->runs_model = thread->calls.count;
     vec_for_each (sample, &thread->samples)
         thread->runs_model |= sample->frame && sample->frame->in_cuda;

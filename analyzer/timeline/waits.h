@@ -13,8 +13,8 @@
 /* Between the rounds of a loop that waits with a time-out, a thread runs for less than this. */
 #define LONGEST_CHECK (5 * MILLISECONDS)
 
-/* Sorts the thread's waits and wakes, gives waits their ports, and sets `runs_model`. Its samples,
- * which must be sorted, become STATE_POLL where it only spun, and get `in_flurry`. */
+/* Sorts the thread's waits and wakes, and sets `runs_model`. Its samples, which must be sorted,
+ * become STATE_POLL where it only spun, and get `in_flurry`. */
 void thread_link_waits(struct thread *thread);
 
 static inline bool state_is_runnable(enum thread_state state)

@@ -460,6 +460,94 @@ class Flurries(WaitsCase):
         self.assert_stalled("sleep")
 
 
+class Bystanders(WaitsCase):
+    """Another process keeps doing something that could be mistaken for ending the wait."""
+
+    TICKER = """
+        def off_path():
+            outlet = {outlet}
+            while True: time.sleep(0.004); outlet.send(b".")
+        def connected(family, address):
+            server = socket.socket(family); server.bind(address); server.listen()
+            client = socket.socket(family); client.connect(server.getsockname())
+            connected.ends = server, server.accept()[0]
+            threading.Thread(target=connected.ends[1].makefile("rb").read, daemon=True).start()
+            return client
+        {before}
+        fork.Process(target=off_path, daemon=True).start()
+        {wait}
+    """
+    LOCAL = "connected(socket.AF_UNIX, '')"
+    TCP = "connected(socket.AF_INET, ('127.0.0.1', 0))"
+
+    def wait_beside(self, outlet, before, wait):
+        self.explain(self.TICKER.format(outlet=outlet, before=before, wait=wait))
+        self.assertLess(self.under("off_path"), 0.03)
+        self.assertGreater(self.stall()["ns"], 0.35e9)
+        return self.stall()["reason"]
+
+    def test_an_event_loop_beside_a_local_socket(self):
+        wait = "asyncio.run(asyncio.sleep(0.4))"
+        self.assertEqual(self.wait_beside(self.LOCAL, "import asyncio", wait), "sleep")
+
+    def test_a_pair_beside_the_one_made_next(self):
+        before = "(_, silent), (noisy, _kept) = fork.Pipe(), fork.Pipe()"
+        self.assertEqual(self.wait_beside("noisy", before, "silent.poll(0.4)"), "poll")
+
+    def test_a_listener_beside_a_connection(self):
+        before = "import select; server = socket.create_server(('127.0.0.1', 0))"
+        self.wait_beside(self.TCP, before, "select.select([server], [], [], 0.4)")
+
+    def test_a_connection_that_another_thread_asked_on(self):
+        before = f"import select; client = {self.TCP}"
+        wait = "threading.Thread(target=client.send, args=[b'?']).start(); "
+        self.wait_beside(self.TCP, before, wait + "select.select([client], [], [], 0.4)")
+
+    def test_naps_beside_another_process_that_naps(self):
+        for naps in (1, 4):
+            with self.subTest(naps=naps):
+                self.explain(f"""
+                    def off_path():
+                        while True: time.sleep(0.003)
+                    def delay():
+                        for _ in range({naps}): time.sleep(0.4 / {naps})
+                    ready = fork.Semaphore(0)
+                    fork.Process(target=off_path, daemon=True).start()
+                    load = lambda: (on_path(), ready.release(), time.sleep(9))
+                    fork.Process(target=load, daemon=True).start()
+                    ready.acquire(); time.sleep(0.3)
+                """)
+                self.assert_placed()
+
+    def test_a_full_standard_output_leads_to_its_reader_and_not_to_who_shares_it(self):
+        self.write(
+            "reader.py",
+            """
+            import sys, time
+            from planted import log
+            def delay(): time.sleep(0.4)
+            sys.stdin.buffer.read(1)
+            start = time.perf_counter(); delay(); log("on", start)
+            sys.stdin.buffer.read()
+        """,
+        )
+        self.write(
+            "printer.py",
+            """
+            import ctypes
+            ctypes.CDLL(None).puts(b"." * (1 << 20))
+        """,
+        )
+        self.explain("""
+            reader = subprocess.Popen([sys.executable, "reader.py"], stdin=-1)
+            other = subprocess.Popen(["tail", "-f", os.devnull], stdout=reader.stdin)
+            subprocess.run([sys.executable, "printer.py"], stdout=reader.stdin)
+            other.kill(); reader.communicate()
+        """)
+        self.assertLess(self.under("tail"), 0.03)
+        self.assert_placed()
+
+
 class UntracedServer(WaitsCase):
     """Its clients wait for nobody that was traced, whoever else writes to a socket meanwhile."""
 

@@ -65,6 +65,8 @@ class Spool:
             places = (namespace, header.get("parent_namespace", namespace))
             device = folder.stat().st_dev if header.get("locks") else 0
             self.pending += struct.pack("4Q", header.get("boot", 0), *places, device)
+        if header.get("version", VERSION) >= 4:
+            self.pending += struct.pack("3Q", *header.get("pipes", (0, 0, 0)))
 
     def write(self, size=None):
         """Appends what has been recorded, or only its first bytes, to the file."""

@@ -69,3 +69,12 @@ class Segments(Case):
         Spool(self.folder / "old.db", version=2).everything().write()
         self.assertTrue(self.report("old.db")["trace"]["complete"])
         self.assertEqual(self.query("old.db", "SELECT count(*) FROM kernels"), [(3,)])
+
+    def test_a_header_alone_gives_the_standard_pipes(self):
+        spool = Spool(self.folder / "killed.db", pipes=(5, 0, 7))
+        spool.write()
+        self.coldspot("store", "killed.db")
+        self.assertEqual(
+            self.query("killed.db", "SELECT name, value FROM spans ORDER BY value"),
+            [("input", 5), ("output", 7)],
+        )

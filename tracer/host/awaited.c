@@ -190,8 +190,7 @@ static bool are_alike(const struct awaited *a, const struct awaited *b)
     return a->count == b->count && i == a->count;
 }
 
-/* Brief waits on locks are too many to look into, so that is left until one has lasted for a poll.
- */
+/* Brief waits on locks are too many to look into, so one must first last for a poll. */
 void awaited_update(struct awaited *awaited, const struct awaited_poll *poll)
 {
     const struct task_activity *call = poll->activity;

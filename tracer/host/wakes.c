@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdarg.h>
@@ -12,14 +11,13 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include "core/hash.h"
 #include "core/record.h"
 #include "core/system.h"
 #include "host/channel.h"
 #include "host/semaphores.h"
+#include "host/sockets.h"
 
 /* A write this soon after one to the same descriptor is not noted. */
 #define REPEAT_NS (100 * MICROSECOND)
@@ -44,11 +42,12 @@ static struct spin {
 } spins[SPIN_COUNTERS];
 static atomic_bool watching;
 
-#define WRAPPED(X) \
-    X(write)       \
-    X(writev)      \
-    X(send)        \
-    X(sendto) X(sendmsg) X(connect) X(listen) X(flock) X(sem_open) X(sem_post) X(sched_yield)
+// clang-format off
+#define WRAPPED(X)                                             \
+    X(write) X(writev) X(send) X(sendto) X(sendmsg)            \
+    X(connect) X(listen) X(accept) X(accept4) X(socketpair)    \
+    X(flock) X(sem_open) X(sem_post) X(sched_yield)
+// clang-format on
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define BIND_NEXT(name) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
 WRAPPED(DECLARE_NEXT)
@@ -79,42 +78,6 @@ static void note(struct channel channel, int64_t now)
     wake->ticket = place + 1;
 }
 
-struct socket_name {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in ip;
-        struct sockaddr_un local;
-    };
-    socklen_t size;
-};
-
-/* An IPv6 address has its port in the same place. */
-static bool has_port(const struct sockaddr_in *address)
-{
-    return address->sin_family == AF_INET || address->sin_family == AF_INET6;
-}
-
-static uint64_t port_of(const struct socket_name *name)
-{
-    if (has_port(&name->ip))
-        return ntohs(name->ip.sin_port);
-    if (name->size <= sizeof(sa_family_t))
-        return PORT_UNNAMED;
-    uint64_t hash = hash_bytes(&name->local, (size_t)at_most(name->size, sizeof name->local));
-    return PORT_UNNAMED + 1 + hash % (UINT16_MAX - PORT_UNNAMED);
-}
-
-/* The ports tell which other socket, if any, is this one's peer. */
-static struct channel channel_of_socket(int fd, int64_t inode)
-{
-    struct socket_name own = {.size = sizeof own.local}, peer = own;
-    getsockname(fd, &own.any, &own.size);
-    struct channel channel = {has_port(&own.ip) ? CHANNEL_NETWORK : CHANNEL_SOCKET, inode};
-    if (getpeername(fd, &peer.any, &peer.size) == 0)
-        channel.id |= (int64_t)((port_of(&own) | port_of(&peer) << 16) << PORTS_SHIFT);
-    return channel;
-}
-
 static void note_write(int fd)
 {
     static THREAD_LOCAL int last_fd;
@@ -131,7 +94,7 @@ static void note_write(int fd)
     struct stat file;
     struct channel channel = fstat(fd, &file) == 0 ? channel_of_file(&file) : (struct channel){0};
     if (channel.kind == CHANNEL_SOCKET)
-        channel = channel_of_socket(fd, channel.id);
+        channel = socket_channel(fd, channel.id);
     if (channel.kind)
         note(channel, now);
     errno = saved_errno;
@@ -170,8 +133,44 @@ EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
 
 static void note_port(enum channel_kind kind, const struct sockaddr_in *address, int64_t now)
 {
-    if (has_port(address))
+    if (socket_has_port(address))
         note((struct channel){kind, ntohs(address->sin_port)}, now);
+}
+
+/* A socket that is only read from would otherwise never show its ports. */
+static int note_open(int fd)
+{
+    int saved_errno = errno;
+    struct stat file;
+    if (watching && fd >= 0 && fstat(fd, &file) == 0)
+        note((struct channel){CHANNEL_OPEN, socket_channel(fd, (int64_t)file.st_ino).id},
+             clock_now());
+    errno = saved_errno;
+    return fd;
+}
+
+EXPORT int accept(int fd, __SOCKADDR_ARG address, socklen_t *address_size)
+{
+    bind_next();
+    return note_open(next_accept(fd, address, address_size));
+}
+
+EXPORT int accept4(int fd, __SOCKADDR_ARG address, socklen_t *address_size, int flags)
+{
+    bind_next();
+    return note_open(next_accept4(fd, address, address_size, flags));
+}
+
+EXPORT int socketpair(int domain, int type, int protocol, int fds[2])
+{
+    struct stat ends[2];
+    bind_next();
+    int result = next_socketpair(domain, type, protocol, fds);
+    if (watching && result == 0 && fstat(fds[0], &ends[0]) == 0 && fstat(fds[1], &ends[1]) == 0)
+        for (int i = 0; i < 2; i++)
+            note((struct channel){CHANNEL_OPEN, socket_pair_end(ends[i].st_ino, ends[!i].st_ino)},
+                 clock_now());
+    return result;
 }
 
 EXPORT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t address_size)
@@ -182,6 +181,8 @@ EXPORT int connect(int fd, __CONST_SOCKADDR_ARG address, socklen_t address_size)
     /* After any other error, the address may be unreadable. */
     if (watching && (result == 0 || errno == ECONNREFUSED || errno == EINPROGRESS))
         note_port(CHANNEL_CONNECT, address.__sockaddr_in__, now);
+    if (result == 0 || errno == EINPROGRESS)
+        note_open(fd);
     return result;
 }
 
@@ -257,22 +258,6 @@ EXPORT int sched_yield(void)
     return next_sched_yield();
 }
 
-bool wakes_record_standard_pipes(void)
-{
-    bool has_pipe = false;
-    int64_t now = clock_now();
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-        struct channel use = {fd == STDIN_FILENO ? CHANNEL_INPUT : CHANNEL_OUTPUT};
-        struct stat file;
-        if (fstat(fd, &file) != 0 || !S_ISFIFO(file.st_mode))
-            continue;
-        record_span(
-            &(struct span){SPAN_WAKE, 0, now, now, (int64_t)file.st_ino, channel_name(use)});
-        has_pipe = true;
-    }
-    return has_pipe;
-}
-
 int64_t wakes_spun_ns(int32_t tid)
 {
     return spins[tid % SPIN_COUNTERS].spun_ns;
@@ -303,10 +288,15 @@ void wakes_record(void)
         size_t i = 0;
         while (i < count && !(seen[i].tid == tid && channel_equals(seen[i].channel, channel)))
             i++;
-        if (i < count || count == MOST_PER_POLL || !is_whole || wake->ticket != ticket)
+        if (i < count || !is_whole || wake->ticket != ticket)
             continue;
-        seen[count].tid = tid;
-        seen[count++].channel = channel;
+        /* A socket opens only once, so no later record would make up for it. */
+        if (channel.kind != CHANNEL_OPEN) {
+            if (count == MOST_PER_POLL)
+                continue;
+            seen[count].tid = tid;
+            seen[count++].channel = channel;
+        }
         record_span(
             &(struct span){SPAN_WAKE, tid, time_ns, time_ns, channel.id, channel_name(channel)});
     }

@@ -15,10 +15,6 @@ void wakes_watch(bool is_on);
 /* Records the wakes since the last call: the latest of each thread and channel. The sampler's. */
 void wakes_record(void);
 
-/* At the start: which pipes the process has as its standard input, output and error. Returns
- * whether there are any. */
-bool wakes_record_standard_pipes(void);
-
 /* A running total of the time that the thread spends in quick rounds of sched_yield. */
 int64_t wakes_spun_ns(int32_t tid);
 

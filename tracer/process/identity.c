@@ -1,6 +1,7 @@
 #include "process/identity.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/machine.h"
@@ -29,6 +30,13 @@ static void read_parent(struct spool_file_header *header)
     header->parent_pid_namespace = strtoull(rest, NULL, 10);
 }
 
+static void read_standard_pipes(struct spool_file_header *header)
+{
+    struct stat file;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        header->standard_pipes[fd] = !fstat(fd, &file) && S_ISFIFO(file.st_mode) ? file.st_ino : 0;
+}
+
 /* The kernel gives the start in ticks of 10 ms. The CPU time used so far narrows that down. */
 static int64_t estimate_start(uint64_t start_ticks)
 {
@@ -50,6 +58,8 @@ void identity_update_after_fork(struct spool_file_header *header)
     header->parent_pid_namespace = header->pid_namespace;
     read_process(header);
     header->start_ns = clock_now();
+    /* The parent's stand for them, and a fork may be about to replace its own. */
+    memset(header->standard_pipes, 0, sizeof header->standard_pipes);
 }
 
 void identity_read(struct spool_file_header *header)
@@ -58,6 +68,7 @@ void identity_read(struct spool_file_header *header)
     memcpy(header->magic, SPOOL_MAGIC, sizeof header->magic);
     read_process(header);
     read_parent(header);
+    read_standard_pipes(header);
     header->boot_id = machine_boot_id();
     header->start_ns = estimate_start(header->start_ticks);
     header->epoch_offset = clock_read(CLOCK_REALTIME) - clock_now();
