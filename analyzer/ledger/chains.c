@@ -340,7 +340,11 @@ static void follow_children(struct chains *chains, struct link link, struct segm
 static void follow_starter(struct chains *chains, struct link link, const struct process *starter,
                            int64_t start_ns, struct segments *result)
 {
-    link.thread = starter ? thread_starting(starter, start_ns) : NULL;
+    bool is_own = link.thread && link.thread->process == starter;
+
+    link.thread = is_own ? wakers_find_starter(&chains->wakers, link.thread) : NULL;
+    if (starter && !link.thread)
+        link.thread = thread_starting(starter, start_ns);
     link.window.end_ns = min64(link.window.end_ns, start_ns);
     link.until_ns = start_ns;
     link.depth++;
@@ -354,8 +358,8 @@ static void explain(struct chains *chains, struct link link, struct segments *re
 {
     const struct thread *thread = link.thread;
     const struct process *process = thread->process;
-    bool is_first = thread->tid == process->pid || !thread->samples.count;
-    int64_t start_ns = is_first ? process->start_ns : thread->samples.items->start_ns;
+    int64_t start_ns = thread->tid == process->pid ? process->start_ns : thread_birth_ns(thread);
+    bool is_first = start_ns == process->start_ns;
     AUTO_FREE struct segments found = {0};
 
     if (DURATION(&link.window) <= 0 || link.depth > LONGEST_CHAIN)

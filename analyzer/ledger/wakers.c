@@ -187,6 +187,9 @@ static void add_wake(struct wakers *wakers, struct wake wake)
     case CHANNEL_OUTPUT:
         vec_push(&wakers->pipe_ends, wake);
         break;
+    case CHANNEL_START:
+        vec_push(&wakers->starts, wake);
+        break;
     case CHANNEL_FLOCK: /* only the waiter's own matter */
     case CHANNEL_CONNECT:
         break;
@@ -215,6 +218,7 @@ struct wakers wakers_index(const struct timeline *timeline)
     vec_sort(&wakers.locks, wake_compare);
     vec_sort(&wakers.listens, wake_compare);
     vec_sort(&wakers.pipe_ends, wake_compare);
+    vec_sort(&wakers.starts, wake_compare);
     return wakers;
 }
 
@@ -224,6 +228,7 @@ void wakers_free(struct wakers *wakers)
     vec_free(&wakers->locks);
     vec_free(&wakers->listens);
     vec_free(&wakers->pipe_ends);
+    vec_free(&wakers->starts);
 }
 
 static bool reaches(const struct wake *wake, const struct thread *waiter,
@@ -293,6 +298,12 @@ static double chance(int64_t distance_ns, size_t events)
     return (double)(llabs(distance_ns) + RESOLUTION) * (double)(events + 1);
 }
 
+/* A thread that appears as a wait ends is what the waiter went on to start. */
+static bool is_newborn(const struct thread *thread, const struct pause *pause)
+{
+    return thread_birth_ns(thread) > pause->end_ns - min64(WAKE_BEFORE_END, DURATION(pause) / 2);
+}
+
 struct waker wakers_find(const struct wakers *wakers, const struct thread *waiter,
                          const struct pause *pause, int64_t latest_ns)
 {
@@ -323,6 +334,8 @@ struct waker wakers_find(const struct wakers *wakers, const struct thread *waite
         int64_t distance_ns = wake->time_ns - end_ns;
         double odds = chance(distance_ns > 0 ? 2 * distance_ns : distance_ns, 0) +
                       chance(0, wake->channel ? earlier / 4 : 0);
+        if (is_newborn(thread, pause))
+            odds += chance(WAKE_BEFORE_END, 0);
         if (odds < least) {
             least = odds;
             best = (struct waker){wake->time_ns, thread,
@@ -390,14 +403,7 @@ static bool is_restless(const struct thread *thread, int64_t time_ns)
     return changes * WAKE_BEFORE_END >= HABIT;
 }
 
-/* A thread that appears as a wait ends is what the waiter went on to start. */
-static bool is_newborn(const struct thread *thread, const struct pause *pause)
-{
-    return thread->samples.count && thread->samples.items->start_ns >
-                                        pause->end_ns - min64(WAKE_BEFORE_END, DURATION(pause) / 2);
-}
-
-/* Nor did a thread end the wait if the waiter woke it as that ended. */
+/* A thread did not end the wait if the waiter woke it as that ended. */
 static bool is_woken_by(const struct thread *thread, const struct thread *waiter,
                         const struct pause *pause)
 {
@@ -478,6 +484,19 @@ struct waker wakers_infer(const struct wakers *wakers, const struct thread *wait
         }
     }
     return best;
+}
+
+const struct thread *wakers_find_starter(const struct wakers *wakers, const struct thread *thread)
+{
+    int64_t birth_ns = thread_birth_ns(thread);
+    struct interval near = {birth_ns - LONGEST_POLL, birth_ns + LONGEST_POLL};
+    const struct wake *nearest = NULL;
+
+    vec_for_starting (start, &wakers->starts, &near)
+        if (start->thread->process == thread->process && start->thread != thread &&
+            (!nearest || llabs(start->time_ns - birth_ns) < llabs(nearest->time_ns - birth_ns)))
+            nearest = start;
+    return nearest ? nearest->thread : NULL;
 }
 
 const struct thread *thread_starting(const struct process *process, int64_t time_ns)

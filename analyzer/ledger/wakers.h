@@ -59,7 +59,7 @@ struct wake {
 struct wakers {
     const struct timeline *timeline;
     VEC(struct wake) wakes;
-    VEC(struct wake) locks, listens, pipe_ends; /* these count only for who asked */
+    VEC(struct wake) locks, listens, pipe_ends, starts; /* these count only for who asked */
 };
 
 struct wakers wakers_index(const struct timeline *timeline);
@@ -73,7 +73,10 @@ struct waker wakers_find(const struct wakers *wakers, const struct thread *waite
 struct waker wakers_infer(const struct wakers *wakers, const struct thread *waiter,
                           const struct pause *pause);
 
-/* The thread that started a thread or process at that time. NULL if the process has none. */
+/* Who was recorded to start a thread nearest to this one's birth; may be NULL. */
+const struct thread *wakers_find_starter(const struct wakers *wakers, const struct thread *thread);
+
+/* Who ran then, and so started a thread or process. NULL if the process has no thread. */
 const struct thread *thread_starting(const struct process *process, int64_t time_ns);
 
 #endif

@@ -159,6 +159,15 @@ void thread_link_waits(struct thread *thread)
             visit->place->kind == PLACE_MODEL || visit->place->kind == PLACE_REQUEST;
 }
 
+int64_t thread_birth_ns(const struct thread *thread)
+{
+    if (thread->samples.count)
+        return thread->samples.items->start_ns;
+    return thread->tid != thread->process->pid && thread->wakes.count
+               ? thread->wakes.items->start_ns
+               : thread->process->start_ns;
+}
+
 int64_t thread_working_ns(const struct thread *thread, struct interval window)
 {
     int64_t ns = 0;

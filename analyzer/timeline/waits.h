@@ -17,6 +17,9 @@
  * become STATE_POLL where it only spun, and get `in_flurry`. */
 void thread_link_waits(struct thread *thread);
 
+/* When it was first seen. One that lived between two polls has only its wakes to show. */
+int64_t thread_birth_ns(const struct thread *thread);
+
 static inline bool state_is_runnable(enum thread_state state)
 {
     return state == STATE_RUNNING || state == STATE_QUEUED;

@@ -347,6 +347,15 @@ class Chains(WaitsCase):
         """)
         self.assert_placed("sleeping")
 
+    def test_a_thread_too_brief_for_a_sample_leads_to_who_started_it(self):
+        self.explain("""
+            box = queue.Queue()
+            def load(): on_path(); threading.Thread(target=box.put, args=[1]).start()
+            threading.Thread(target=load).start()
+            box.get()
+        """)
+        self.assert_placed()
+
     def test_a_coroutine_that_awaits_a_thread_does_not_sleep(self):
         self.explain("import asyncio; asyncio.run(asyncio.to_thread(compute, 'on', 0.4))")
         self.assertEqual(self.stall()["reason"], "thread")

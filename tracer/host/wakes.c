@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdarg.h>
@@ -46,7 +47,7 @@ static atomic_bool watching;
 #define WRAPPED(X)                                             \
     X(write) X(writev) X(send) X(sendto) X(sendmsg)            \
     X(connect) X(listen) X(accept) X(accept4) X(socketpair)    \
-    X(flock) X(sem_open) X(sem_post) X(sched_yield)
+    X(flock) X(sem_open) X(sem_post) X(pthread_create) X(sched_yield)
 // clang-format on
 #define DECLARE_NEXT(name) static __typeof__(name) *next_##name;
 #define BIND_NEXT(name) next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);
@@ -245,6 +246,15 @@ EXPORT int sem_post(sem_t *semaphore)
                       : (struct channel){CHANNEL_LOCK, (int64_t)(uintptr_t)semaphore},
              clock_now());
     return next_sem_post(semaphore);
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *argument)
+{
+    bind_next();
+    if (watching)
+        note((struct channel){CHANNEL_START}, clock_now());
+    return next_pthread_create(thread, attributes, run, argument);
 }
 
 EXPORT int sched_yield(void)
