@@ -5,6 +5,7 @@
 const char *const span_kind_names[] = {SPAN_KINDS(VOCABULARY_TEXT)};
 const char *const place_kind_names[] = {PLACE_KINDS(VOCABULARY_TEXT)};
 const char *const thread_state_names[] = {THREAD_STATES(VOCABULARY_TEXT)};
+const char *const channel_kind_names[] = {CHANNEL_KINDS(VOCABULARY_TEXT)};
 const char *const transfer_kind_names[] = {TRANSFER_KINDS(VOCABULARY_TEXT)};
 const char *const memory_kind_names[] = {MEMORY_KINDS(VOCABULARY_TEXT)};
 const char *const detail_level_names[] = {DETAIL_LEVELS(VOCABULARY_TEXT)};

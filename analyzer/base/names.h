@@ -7,6 +7,7 @@
 extern const char *const span_kind_names[SPAN_KIND_COUNT];
 extern const char *const place_kind_names[PLACE_KIND_COUNT];
 extern const char *const thread_state_names[THREAD_STATE_COUNT];
+extern const char *const channel_kind_names[CHANNEL_KIND_COUNT];
 extern const char *const transfer_kind_names[TRANSFER_KIND_COUNT];
 extern const char *const memory_kind_names[MEMORY_KIND_COUNT];
 extern const char *const detail_level_names[DETAIL_LEVEL_COUNT];

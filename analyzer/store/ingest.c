@@ -1,6 +1,7 @@
 #include "store/ingest.h"
 
 #include "base/error.h"
+#include "base/names.h"
 #include "store/open_scopes.h"
 #include "store/query.h"
 #include "store/spool_progress.h"
@@ -208,7 +209,6 @@ static int64_t clock_shift(struct ingest *ingest, const struct image *image)
 
 static void store_standard_pipes(struct writer *writer, const struct image *image, int64_t time_ns)
 {
-    static const char *const channels[] = {CHANNEL_KINDS(VOCABULARY_TEXT)};
     const uint64_t *pipes = image->header.standard_pipes;
 
     for (size_t fd = 0; fd < ARRAY_LENGTH(image->header.standard_pipes); fd++)
@@ -217,7 +217,7 @@ static void store_standard_pipes(struct writer *writer, const struct image *imag
                             &(struct span_row){
                                 writer_thread(writer, image->reader.process_id, image->header.pid),
                                 time_ns, time_ns, (int64_t)pipes[fd], SPAN_WAKE,
-                                channels[fd ? CHANNEL_OUTPUT : CHANNEL_INPUT]});
+                                channel_kind_names[fd ? CHANNEL_OUTPUT : CHANNEL_INPUT]});
 }
 
 static void save_process(struct ingest *ingest, struct image *image)

@@ -293,9 +293,9 @@ static void read_memory(struct loader *loader)
 
 static struct channel_use channel_use_of(const struct span *span, uint64_t whole_value)
 {
-    static const char *const channels[] = {CHANNEL_KINDS(VOCABULARY_TEXT)};
-    struct channel_use use = {span->start_ns, span->end_ns, span->value,
-                              word(channels, CHANNEL_KIND_COUNT, span->name, CHANNEL_NONE)};
+    struct channel_use use = {
+        span->start_ns, span->end_ns, span->value,
+        word(channel_kind_names, CHANNEL_KIND_COUNT, span->name, CHANNEL_NONE)};
 
     if (channel_is_socket(use.kind) || use.kind == CHANNEL_OPEN) {
         use.id = (uint32_t)whole_value;

@@ -23,9 +23,11 @@ static void collect_ports(struct intern *sockets, struct thread *thread)
 
 static void give_ports(const struct intern *sockets, struct channel_use *use)
 {
-    int64_t ports = intern_get(sockets, &use->id, sizeof(use->id)).number;
+    if (!channel_is_socket(use->kind))
+        return;
 
-    if (ports && channel_is_socket(use->kind)) {
+    int64_t ports = intern_get(sockets, &use->id, sizeof(use->id)).number;
+    if (ports) {
         use->port = (uint16_t)ports;
         use->peer_port = (uint16_t)(ports >> 16);
     }
