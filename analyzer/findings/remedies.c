@@ -52,6 +52,8 @@ static void reach_finding(const struct ledger *ledger, struct symptom symptom,
         return;
 
     AUTO_FREE struct inclusion included = inclusion_of(rule, &symptom);
+    symptom.earlier_steps =
+        (struct interval){symptom.first_step_ns, finding->steps.items[0]->start_ns};
     vec_for_each (segment, &finding->evidence.segments) {
         /* What comes back every step must still be paid once. */
         if (finding->occasion == IN_EVERY_STEP && !(rule->occasions & IN_WARM_UP) &&

@@ -4,6 +4,7 @@
 
 #define LONGEST_YOUNG_COLLECTION (5 * MILLISECONDS)
 #define COLLECTING_FRACTION 5 /* of the wait for the first result */
+#define MOST_STRAY_SAMPLES 2
 
 static double shape_costs(const struct symptom *symptom)
 {
@@ -71,23 +72,46 @@ static double one_time_costs(const struct symptom *symptom)
     return 1 - segment_share(segment, &symptom->repeats->forgotten);
 }
 
-/* The user's line at the segment, or NULL if the thread may have been there before and left. */
-static const char *new_line_of(const struct segment *segment)
+static const struct python_frame *frame_of(const struct segment *segment)
 {
+    return segment->thread ? thread_python_amid(segment->thread, INTERVAL_OF(segment)) : NULL;
+}
+
+/* The Python function that the user's line has called, or "". */
+static const char *callee_of_line(const struct python_frame *frame)
+{
+    const struct python_frame *line = python_user_frame(frame);
+
+    while (frame && frame->caller != line)
+        frame = frame->caller;
+    return frame ? frame->name : "";
+}
+
+/* Samples miss brief visits to other lines, and can land on a line whose call is skipped. */
+static bool is_on_new_line(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
     const struct thread *thread = segment->thread;
-    const char *line =
-        thread ? python_user_site(thread_python_amid(thread, INTERVAL_OF(segment))) : "";
+    const struct python_frame *frame = frame_of(segment);
+    const char *line = python_user_site(frame);
+    int64_t earlier_ns = 0;
+    int strays = 0;
     bool has_left = false;
 
     if (!*line || process_first_hole_ns(thread->process) < segment->start_ns)
-        return NULL;
+        return false;
     for (size_t i = vec_first_from(&thread->python, segment->start_ns); i-- > 0;) {
-        bool is_there = text_is(python_user_site(thread->python.items[i].frame), line);
-        if (is_there && has_left)
-            return NULL;
-        has_left |= !is_there;
+        const struct python_sample *sample = &thread->python.items[i];
+        if (!text_is(python_user_site(sample->frame), line)) {
+            has_left = true;
+            continue;
+        }
+        earlier_ns += OVERLAP(sample, &symptom->earlier_steps);
+        if (has_left && (text_is(callee_of_line(sample->frame), callee_of_line(frame)) ||
+                         ++strays > MOST_STRAY_SAMPLES))
+            return false;
     }
-    return line;
+    return earlier_ns <= DURATION(&symptom->earlier_steps) / 2;
 }
 
 /* Imports, pinning and a load that waits have remedies of their own. */
@@ -99,13 +123,13 @@ static double first_run_costs(const struct symptom *symptom)
     if ((!loads && !(COMPILING & CAUSE_BIT(segment->cause))) || shape_costs(symptom) ||
         recompile_note(symptom->process, segment))
         return 0;
-    return new_line_of(segment) ? one_time_costs(symptom) : 0;
+    return is_on_new_line(symptom) ? one_time_costs(symptom) : 0;
 }
 
 static char *say_line(const struct symptom *symptom)
 {
     return xasprintf("Run the code at %s once before the loop, on dummy input",
-                     basename(new_line_of(symptom->segment)));
+                     basename(python_user_site(frame_of(symptom->segment))));
 }
 
 static bool allocates_by_itself(const struct symptom *symptom)

@@ -44,6 +44,7 @@ struct symptom {
     int64_t lasting_heap_ns; /* what a full collection takes for the objects that set-up made */
     double hidden_reading;   /* the share of the disk waits until then that could overlap work */
     const struct segment *segment; /* only for reach() */
+    struct interval earlier_steps; /* likewise: those before the finding's first */
 };
 
 /* From the first result until the last step begins. It is never empty. */

@@ -250,27 +250,37 @@ class LaterStepsTest(ScopedCase):
         self.assertEqual(remedy["saving_ns"], 0)
         self.assertAlmostEqual(remedy["moved_ns"], 300_000_000, delta=60_000_000)
 
-    def test_a_line_that_first_runs_in_a_late_step_can_run_before_the_loop(self):
+    def line_remedy(self, *body):
         solver = """
             import gpu, time
-            def solve(loads):
-                end = time.perf_counter() + (0.3 if loads else 0.05)
+            def solve(loads, seconds=0.05):
+                end = time.perf_counter() + (0.3 if loads else seconds)
                 while time.perf_counter() < end:
                     if loads: gpu.driver.cuModuleLoadData()
         """
         self.write("site-packages/solver.py", solver)
-        for steps, is_new in (((10,), True), ((5, 10), False)):
-            self.record(f"""
-                import solver
-                for step in range(20):
-                    model(); optimizer.step()
-                    if step in {steps}: solver.solve(step == 10)
-            """)
-            remedy = self.remedies().get("warm_up_line")
-            self.assertEqual(remedy is not None, is_new)
-            if is_new:
+        self.record("\n    ".join(["import solver\nfor step in range(20):", *body]))
+        return self.remedies().get("warm_up_line")
+
+    def test_a_line_that_first_runs_in_a_late_step_can_run_before_the_loop(self):
+        # A sample may find the thread on the line while it only tests the condition.
+        for condition in ("step == 10", "step == 10 or step == 3 and time.sleep(0.02)"):
+            with self.subTest(condition):
+                remedy = self.line_remedy(
+                    "model(); optimizer.step()", f"if {condition}: solver.solve(True)"
+                )
                 self.assertIn(self.site("solver.solve").rpartition("/")[2], remedy["action"])
                 self.assertGreater(remedy["moved_ns"], 100_000_000)
+
+    def test_a_line_that_ran_before_cannot(self):
+        step = "model(); optimizer.step()"
+        for body in (
+            (step, "if step in (5, 10): solver.solve(step == 10)"),
+            (f"{step}; solver.solve(step == 10, 0.01)",),
+            (f"{step}; time.sleep(0.02)", "time.sleep(0.01); solver.solve(step == 10, 0)"),
+        ):
+            with self.subTest(body):
+                self.assertIsNone(self.line_remedy(*body))
 
     def test_a_childs_import_cannot_be_moved(self):
         self.write("plots.py", "import time; time.sleep(0.3)")
