@@ -164,7 +164,7 @@ enum place_flag {
     X(CHANNEL_UNLOCK, "unlock")       /* a wake that releases it; likewise */                     \
     X(CHANNEL_CONNECT, "connect")     /* a wake that tries to reach a server; its IP port */      \
     X(CHANNEL_LISTEN, "listen")       /* a wake that makes one reachable; likewise */             \
-    X(CHANNEL_OPEN, "open")           /* a wake for a new connection's end; inode and ports */    \
+    X(CHANNEL_OPEN, "open")           /* a socket that connects or listens; inode and ports */    \
     X(CHANNEL_START, "start")         /* a wake that starts a thread; no id */                    \
     X(CHANNEL_INPUT, "input")         /* a wake at the start: the inode of a pipe on stdin */     \
     X(CHANNEL_OUTPUT, "output")       /* likewise on stdout or stderr */                          \

@@ -44,10 +44,13 @@ void timeline_link_sockets(struct timeline *timeline)
         vec_for_each (thread, &process->threads) {
             vec_for_each (wait, &thread->waits)
                 give_ports(&sockets, wait);
-            /* A connect stays without ports, since it goes to a listener, which has none. */
-            vec_for_each (wake, &thread->wakes)
-                if (is_of_unseen_pair(wake))
+            vec_for_each (wake, &thread->wakes) {
+                bool connects = !wake->port;
+                if (connects || is_of_unseen_pair(wake))
                     give_ports(&sockets, wake);
+                /* A connect goes to a listener, which has no peer. */
+                wake->port = connects ? 0 : wake->port;
+            }
         }
 }
 
@@ -61,8 +64,9 @@ bool socket_reaches(const struct channel_use *sent, const struct channel_use *aw
 {
     if (is_of_unseen_pair(sent))
         return !awaited->port && are_neighbours(sent, awaited);
+    /* A listener that was inherited has no known port. */
     return sent->id != awaited->id && sent->port == awaited->peer_port &&
-           sent->peer_port == awaited->port;
+           (sent->peer_port == awaited->port || !awaited->port);
 }
 
 /* A local server's clients are all unnamed, and so look alike. */

@@ -100,7 +100,7 @@ struct usage {
 struct channel_use {
     int64_t start_ns, end_ns, id;
     enum channel_kind kind;
-    uint16_t port, peer_port; /* of a connected socket; else 0 */
+    uint16_t port, peer_port; /* of a socket; 0 where it has none, or it is unknown */
 };
 
 struct thread {

@@ -507,6 +507,30 @@ class Bystanders(WaitsCase):
         before = "import select; server = socket.create_server(('127.0.0.1', 0))"
         self.wait_beside(self.TCP, before, "select.select([server], [], [], 0.4)")
 
+    def test_a_listener_beside_datagrams(self):
+        before = """import select; server = socket.create_server(("127.0.0.1", 0))
+        class Metrics(socket.socket):
+            def send(self, data): self.sendto(data, self.getsockname())
+        metrics = Metrics(type=socket.SOCK_DGRAM); metrics.bind(("127.0.0.1", 0))"""
+        self.wait_beside("metrics", before, "select.select([server], [], [], 0.4)")
+
+    def test_a_listener_waits_for_its_own_client_and_not_for_another_servers(self):
+        for family, address in (("AF_INET", ("127.0.0.1", 0)), ("AF_UNIX", "")):
+            with self.subTest(family):
+                self.explain(f"""
+                    import select
+                    server, other = socket.socket(socket.{family}), socket.socket(socket.{family})
+                    for each in server, other: each.bind({address!r}); each.listen()
+                    def visit(to): socket.socket(to.family).connect(to.getsockname())
+                    def off_path():
+                        while True: time.sleep(0.004); visit(other); other.accept()
+                    fork.Process(target=off_path, daemon=True).start()
+                    select.select([server], [], [], 0.3)
+                    fork.Process(target=lambda: (on_path(), visit(server))).start()
+                    server.accept()
+                """)
+                self.assert_placed()
+
     def test_a_connection_that_another_thread_asked_on(self):
         before = f"import select; client = {self.TCP}"
         wait = "threading.Thread(target=client.send, args=[b'?']).start(); "

@@ -44,6 +44,13 @@ struct channel socket_channel(int fd, int64_t inode)
     return channel;
 }
 
+int64_t socket_listener(int fd, int64_t inode)
+{
+    struct socket_name own = {.size = sizeof own.local};
+    getsockname(fd, &own.any, &own.size);
+    return with_ports(inode, port_of(&own), 0);
+}
+
 int64_t socket_pair_end(ino_t inode, ino_t peer_inode)
 {
     return with_ports((int64_t)inode, as_port(inode), as_port(peer_inode));

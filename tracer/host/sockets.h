@@ -15,6 +15,9 @@ static inline bool socket_has_port(const struct sockaddr_in *address)
 /* Its id has ports if it is connected. */
 struct channel socket_channel(int fd, int64_t inode);
 
+/* The id of a socket that listens: it has a port, but no peer. */
+int64_t socket_listener(int fd, int64_t inode);
+
 /* The id of one end of a socket pair. */
 int64_t socket_pair_end(ino_t inode, ino_t peer_inode);
 

@@ -191,12 +191,17 @@ EXPORT int listen(int fd, int backlog)
 {
     struct sockaddr_in address = {0};
     socklen_t size = sizeof address;
+    struct stat file;
     bind_next();
     int64_t now = clock_now();
     int result = next_listen(fd, backlog);
-    if (watching && result == 0 && getsockname(fd, (struct sockaddr *)&address, &size) == 0)
+    if (!watching || result != 0)
+        return result;
+    if (getsockname(fd, (struct sockaddr *)&address, &size) == 0)
         note_port(CHANNEL_LISTEN, &address, now);
-    return result;
+    if (fstat(fd, &file) == 0)
+        note((struct channel){CHANNEL_OPEN, socket_listener(fd, (int64_t)file.st_ino)}, now);
+    return 0;
 }
 
 static void note_file_lock(enum channel_kind kind, int fd)
