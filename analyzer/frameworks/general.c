@@ -94,7 +94,7 @@ static bool is_on_new_line(const struct symptom *symptom)
     const struct thread *thread = segment->thread;
     const struct python_frame *frame = frame_of(segment);
     const char *line = python_user_site(frame);
-    int64_t earlier_ns = 0;
+    int64_t stayed_ns = 0;
     int strays = 0;
     bool has_left = false;
 
@@ -102,16 +102,15 @@ static bool is_on_new_line(const struct symptom *symptom)
         return false;
     for (size_t i = vec_first_from(&thread->python, segment->start_ns); i-- > 0;) {
         const struct python_sample *sample = &thread->python.items[i];
-        if (!text_is(python_user_site(sample->frame), line)) {
+        if (!text_is(python_user_site(sample->frame), line))
             has_left = true;
-            continue;
-        }
-        earlier_ns += OVERLAP(sample, &symptom->earlier_steps);
-        if (has_left && (text_is(callee_of_line(sample->frame), callee_of_line(frame)) ||
-                         ++strays > MOST_STRAY_SAMPLES))
+        else if (!has_left)
+            stayed_ns += OVERLAP(sample, &symptom->earlier_steps);
+        else if (text_is(callee_of_line(sample->frame), callee_of_line(frame)) ||
+                 ++strays > MOST_STRAY_SAMPLES)
             return false;
     }
-    return earlier_ns <= DURATION(&symptom->earlier_steps) / 2;
+    return stayed_ns <= DURATION(&symptom->earlier_steps) / 2;
 }
 
 /* Imports, pinning and a load that waits have remedies of their own. */

@@ -264,7 +264,7 @@ class LaterStepsTest(ScopedCase):
 
     def test_a_line_that_first_runs_in_a_late_step_can_run_before_the_loop(self):
         # A sample may find the thread on the line while it only tests the condition.
-        for condition in ("step == 10", "step == 10 or step == 3 and time.sleep(0.02)"):
+        for condition in ("step == 10", "step == 10 or step == 3 and time.sleep(0.05)"):
             with self.subTest(condition):
                 remedy = self.line_remedy(
                     "model(); optimizer.step()", f"if {condition}: solver.solve(True)"
