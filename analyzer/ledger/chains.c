@@ -8,6 +8,7 @@
 #include "timeline/python.h"
 
 #define LONGEST_CHAIN 24
+#define LONGEST_ASIDE (100 * MILLISECONDS)
 /* A connection that nothing was sent on for this long before a wait awaits no reply. */
 #define LONGEST_TURNAROUND (100 * MILLISECONDS)
 
@@ -53,6 +54,13 @@ static bool is_timer(const struct pause *pause)
     return pause->state == STATE_SLEEP && !pause_is_on(pause, CHANNEL_RETRY);
 }
 
+static bool are_alike(const struct pause *a, const struct pause *b)
+{
+    return a->state == b->state &&
+           (!a->channel_count || !b->channel_count ||
+            (a->channels->kind == b->channels->kind && a->channels->id == b->channels->id));
+}
+
 /* Whether the second goes on with the first, which only timed out. */
 static bool resumes(const struct pause *pause, const struct pause *next)
 {
@@ -62,10 +70,21 @@ static bool resumes(const struct pause *pause, const struct pause *next)
     if ((pause_is_on(pause, CHANNEL_RETRY) && pause_is_on(next, CHANNEL_GIL)) ||
         (pause_is_on(pause, CHANNEL_GIL) && pause_is_on(next, CHANNEL_RETRY)))
         return true;
-    return pause_is_on(pause, CHANNEL_SPIN) ||
-           (pause->state == next->state && (!pause->channel_count || !next->channel_count ||
-                                            (pause->channels->kind == next->channels->kind &&
-                                             pause->channels->id == next->channels->id)));
+    return pause_is_on(pause, CHANNEL_SPIN) || are_alike(pause, next);
+}
+
+/* The same after a little work, such as showing progress. An event loop's stack tells nothing. */
+static bool resumes_on_same_line(const struct thread *thread, const struct pause *pause,
+                                 const struct pause *next)
+{
+    const struct python_frame *frame = thread_python_amid(thread, INTERVAL_OF(pause));
+    struct interval gap = {pause->end_ns, next->start_ns};
+    bool both_sleep = pause->state == STATE_SLEEP && next->state == STATE_SLEEP;
+
+    return frame && frame == thread_python_amid(thread, INTERVAL_OF(next)) &&
+           DURATION(&gap) < LONGEST_ASIDE && !next->follows_call &&
+           (both_sleep || (are_alike(pause, next) && pause->channel_count == 1 &&
+                           !pause_is_on(pause, CHANNEL_NETWORK) && !python_awaits_events(frame)));
 }
 
 static void find_wakers(const struct chains *chains, const struct thread *thread,
@@ -76,7 +95,8 @@ static void find_wakers(const struct chains *chains, const struct thread *thread
     for (size_t i = account->pauses.count; i-- > 0;) {
         const struct pause *pause = &account->pauses.items[i];
         struct waker *waker = &account->wakers.items[i];
-        bool goes_on = i + 1 < account->pauses.count && resumes(pause, pause + 1);
+        bool has_next = i + 1 < account->pauses.count;
+        bool goes_on = has_next && resumes(pause, pause + 1);
         bool polls = pause_is_on(pause, CHANNEL_SPIN) || pause_is_on(pause, CHANNEL_RETRY);
         bool is_stall = pause_is_stall(pause);
 
@@ -94,6 +114,11 @@ static void find_wakers(const struct chains *chains, const struct thread *thread
             *waker = requests_find_writer(&chains->wakers, thread, pause);
         if (!waker->thread && polls && is_stall)
             *waker = wakers_infer(&chains->wakers, thread, pause);
+        if (!waker->thread && has_next && waker[1].thread &&
+            resumes_on_same_line(thread, pause, pause + 1)) {
+            *waker = waker[1];
+            waker->inferred = waker->is_past_work = true;
+        }
     }
 }
 
@@ -251,6 +276,8 @@ static void follow_pause(struct chains *chains, struct link link, const struct p
     AUTO_FREE struct segments found = {0};
 
     link.window = INTERSECTION(pause, &link.window);
+    if (waker.is_past_work && waker.time_ns > link.until_ns)
+        waker = (struct waker){0}; /* that work is what the thread was awaited for */
     if (link.until_ns < pause->end_ns + LONGEST_CHECK && link.depth && !is_timer(pause))
         waker = before_acting(chains, link, pause, waker);
     waker = past_clients(chains, link.thread, pause, waker);

@@ -75,7 +75,8 @@ static void join_naps(struct pauses *pauses)
                                STATE_SLEEP,
                                pause_is_on(&pause, CHANNEL_RETRY) ? pause.channels : last->channels,
                                1,
-                               last->follows_work};
+                               last->follows_work,
+                               last->follows_call};
         }
         pauses->items[kept++] = pause;
     }
@@ -94,14 +95,15 @@ static int64_t first_call_ns(const struct thread *thread, struct interval window
 }
 
 /* A thread that calls CUDA has got what it waited for, however soon it waits again. */
-static bool worked_before(const struct thread *thread, const struct pause *pause)
+static void note_work_before(const struct thread *thread, struct pause *pause)
 {
     struct interval gap = {pause[-1].end_ns, pause->start_ns};
     int64_t ran_ns = 0;
 
     vec_for_overlapping (sample, &thread->samples, &gap)
         ran_ns += sample->state == STATE_QUEUED ? 0 : OVERLAP(sample, &gap);
-    return ran_ns > LONGEST_CHECK || first_call_ns(thread, HULL(&gap, pause)) < pause->end_ns;
+    pause->follows_call = first_call_ns(thread, HULL(&gap, pause)) < pause->end_ns;
+    pause->follows_work = ran_ns > LONGEST_CHECK || pause->follows_call;
 }
 
 /* A pause's end is only sampled, so a call may fall into it. What came before is still the wait. */
@@ -161,7 +163,7 @@ struct pauses pauses_find(const struct thread *thread)
 
     struct pauses pauses = split_at_calls(thread, &sampled);
     for (size_t i = 1; i < pauses.count; i++)
-        pauses.items[i].follows_work = worked_before(thread, &pauses.items[i]);
+        note_work_before(thread, &pauses.items[i]);
     join_naps(&pauses);
     return pauses;
 }

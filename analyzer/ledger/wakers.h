@@ -16,6 +16,7 @@ struct pause {
     const struct channel_use *channels; /* what it was on, as far as that is known */
     size_t channel_count;
     bool follows_work; /* since the last pause, the thread did more than check on something */
+    bool follows_call; /* and that included calling CUDA */
     bool in_flurry;
 };
 
@@ -47,6 +48,7 @@ struct waker {
     const struct thread *thread; /* NULL: nobody that was traced */
     bool inferred;
     bool is_unnoticed; /* the wait goes on until the waiter next looks */
+    bool is_past_work; /* the waiter did some work, and then waited on */
 };
 
 struct wake {

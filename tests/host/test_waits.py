@@ -155,6 +155,30 @@ class Chains(WaitsCase):
         self.assert_placed()
         self.assertTrue(self.stall()["inferred"])
 
+    def test_a_loop_that_now_and_then_reports_progress_goes_on_waiting(self):
+        for is_over in ("not child.is_alive() or time.sleep(0.02)", "near.poll(0.02)"):
+            with self.subTest(is_over):
+                self.explain(f"""
+                    near, far = fork.Pipe()
+                    child = fork.Process(target=lambda: (on_path(), far.send(1)))
+                    child.start()
+                    for turn in range(1000):
+                        if {is_over}: break
+                        if turn in (6, 7): compute(None, 0.008)
+                """)
+                self.assertGreater(self.under("delay"), 0.75 * self.planted("on"))
+
+    def test_sleeps_on_another_line_are_another_wait(self):
+        self.explain("""
+            child = fork.Process(target=lambda: (time.sleep(0.3), on_path()))
+            child.start()
+            def nap():
+                for _ in range(15): time.sleep(0.02)
+            nap(); compute(None, 0.02)
+            while child.is_alive(): time.sleep(0.02)
+        """)
+        self.assertGreater(self.under("nap"), 0.27)
+
     def test_a_wait_for_the_gil_between_two_sleeps_does_not_end_them(self):
         self.explain("""
             def hold_gil(): time.sleep(0.2); sum(range(1_000_000)); threading.Event().wait()
