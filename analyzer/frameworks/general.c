@@ -72,11 +72,6 @@ static double one_time_costs(const struct symptom *symptom)
     return 1 - segment_share(segment, &symptom->repeats->forgotten);
 }
 
-static const struct python_frame *frame_of(const struct segment *segment)
-{
-    return segment->thread ? thread_python_amid(segment->thread, INTERVAL_OF(segment)) : NULL;
-}
-
 /* The Python function that the user's line has called, or "". */
 static const char *callee_of_line(const struct python_frame *frame)
 {
@@ -92,7 +87,7 @@ static bool is_on_new_line(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
     const struct thread *thread = segment->thread;
-    const struct python_frame *frame = frame_of(segment);
+    const struct python_frame *frame = python_amid(segment);
     const char *line = python_user_site(frame);
     int64_t stayed_ns = 0;
     int strays = 0;
@@ -128,7 +123,7 @@ static double first_run_costs(const struct symptom *symptom)
 static char *say_line(const struct symptom *symptom)
 {
     return xasprintf("Run the code at %s once before the loop, on dummy input",
-                     basename(python_user_site(frame_of(symptom->segment))));
+                     basename(python_user_site(python_amid(symptom->segment))));
 }
 
 static bool allocates_by_itself(const struct symptom *symptom)

@@ -59,7 +59,7 @@ static double web_requests(const struct symptom *symptom)
     if (segment->reason != REASON_NETWORK || !segment->thread)
         return 0;
 
-    const struct python_frame *frame = thread_python_amid(segment->thread, INTERVAL_OF(segment));
+    const struct python_frame *frame = python_amid(segment);
     if (!python_frame_find(frame, "*/asyncio/base_events.py", "*_run_once"))
         return is_in_web_client(frame);
 

@@ -1,5 +1,7 @@
 #include "frameworks/remedy.h"
 
+#include "timeline/python.h"
+
 #include <string.h>
 
 const struct span *span_around(const struct segment *segment, enum span_kind kind, const char *name)
@@ -11,6 +13,11 @@ const struct span *span_around(const struct segment *segment, enum span_kind kin
            !(span->kind == kind && span->end_ns > segment->start_ns && text_is(span->name, name)))
         span = span->outer;
     return span;
+}
+
+const struct python_frame *python_amid(const struct segment *segment)
+{
+    return segment->thread ? thread_python_amid(segment->thread, INTERVAL_OF(segment)) : NULL;
 }
 
 const struct span *missed_compile(const struct segment *segment, const char *compiler)

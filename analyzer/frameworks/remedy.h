@@ -116,6 +116,9 @@ static inline double segment_share(const struct segment *segment, const struct i
 const struct span *span_around(const struct segment *segment, enum span_kind kind,
                                const char *name);
 
+/* The innermost Python frame of its thread in the middle of the segment, or NULL. */
+const struct python_frame *python_amid(const struct segment *segment);
+
 /* The compile that the segment is part of, unless that hit its cache; or NULL. */
 const struct span *missed_compile(const struct segment *segment, const char *compiler);
 

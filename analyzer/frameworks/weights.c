@@ -146,7 +146,7 @@ static double every_other_save(const struct symptom *symptom)
 static char *say_background(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
-    const struct python_frame *frame = thread_python_amid(segment->thread, INTERVAL_OF(segment));
+    const struct python_frame *frame = python_amid(segment);
     const char *saver = segment->name;
 
     if (text_is(saver, "Trainer.save_checkpoint"))
