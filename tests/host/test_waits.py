@@ -168,6 +168,24 @@ class Chains(WaitsCase):
                 """)
                 self.assertGreater(self.under("delay"), 0.75 * self.planted("on"))
 
+    def test_who_waits_for_that_report_does_not_wait_for_what_the_loop_does(self):
+        self.explain("""
+            near, far = fork.Pipe()
+            def watch():
+                child = fork.Process(target=delay)
+                child.start()
+                for turn in range(1000):
+                    if not child.is_alive(): break
+                    time.sleep(0.02)
+                    if turn == 9: compute(None, 0.03); far.send(1)
+            fork.Process(target=watch).start()
+            near.recv()
+        """)
+        # The exit does wait for the child, so look only at this wait.
+        (wait,) = [n for n in self.explained["startup"]["tree"] if n["name"].endswith("recv")]
+        self.assertGreater(seconds_under([wait], "watch"), 0.18)
+        self.assertLess(seconds_under([wait], "delay"), 0.03)
+
     def test_sleeps_on_another_line_are_another_wait(self):
         self.explain("""
             child = fork.Process(target=lambda: (time.sleep(0.3), on_path()))
