@@ -112,20 +112,13 @@ static void add_python(struct walk *walk, const struct python_frame *innermost,
     }
 }
 
-static bool is_pythons_exit(const struct frame *frame)
-{
-    while (frame && !text_starts_with(frame->name, "Py_Finalize"))
-        frame = frame->caller;
-    return frame;
-}
-
 /* A compiled program's own functions beneath main(), and the one that the last of them called. */
 static void add_native(struct walk *walk, const struct sample *sample)
 {
     AUTO_FREE VEC(const struct frame *) frames = {0};
     const struct frame *last = sample->own, *called = NULL;
 
-    if (is_pythons_exit(sample->frame))
+    if (frame_is_in_pythons_exit(sample->frame))
         add(walk, NODE_CALL, "Python's exit", false);
     for (const struct frame *frame = sample->frame; last && frame && frame != last;
          frame = frame->caller)

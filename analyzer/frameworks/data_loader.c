@@ -58,15 +58,6 @@ static double data_waits(const struct symptom *symptom)
            (double)DURATION(segment);
 }
 
-static int64_t running_ns(const struct thread *thread, struct interval window)
-{
-    int64_t ns = 0;
-
-    vec_for_overlapping (sample, &thread->samples, &window)
-        ns += sample->state == STATE_RUNNING ? OVERLAP(sample, &window) : 0;
-    return ns;
-}
-
 /* The share of all its CPUs that the process and its workers spent on loading. */
 static double cpu_load(const struct symptom *symptom)
 {
@@ -80,10 +71,10 @@ static double cpu_load(const struct symptom *symptom)
     vec_for_each (thread, &process->threads)
         vec_for_starting (span, &thread->spans, &steps)
             if (span->kind == SPAN_DATA_WAIT)
-                ns += (double)running_ns(thread, INTERVAL_OF(span));
+                ns += (double)thread_running_ns(thread, INTERVAL_OF(span));
     vec_for_each (child, &symptom->timeline->processes)
         if (process_is_loader_worker(child, process))
-            ns += (double)running_ns(child->main_thread, steps);
+            ns += (double)thread_running_ns(child->main_thread, steps);
     return ns / (double)cpus / (double)DURATION(&steps);
 }
 

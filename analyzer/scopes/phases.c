@@ -143,6 +143,16 @@ static void fill_gap(struct scopes *scopes, const struct scope_list *chores,
     add_unnamed(scopes, idle, gap);
 }
 
+/* When the thread was first seen ending the interpreter. What it runs then are exit handlers. */
+static int64_t start_of_exit(const struct thread *thread)
+{
+    if (thread->tid == thread->process->pid && thread->visits.count)
+        vec_for_each (sample, &thread->samples)
+            if (frame_is_in_pythons_exit(sample->frame))
+                return sample->start_ns;
+    return TIMELINE_LIMIT;
+}
+
 /* After this the process only tidied up. One that was cut short never came to that. */
 static int64_t end_of_work(const struct scopes *scopes, const struct intervals *idle)
 {
@@ -153,9 +163,12 @@ static int64_t end_of_work(const struct scopes *scopes, const struct intervals *
         return process->end_ns;
     if (process->holes.count)
         end_ns = max64(end_ns, vec_last(&process->holes)->end_ns);
-    vec_for_each (thread, &process->threads)
+    vec_for_each (thread, &process->threads) {
+        int64_t exit_ns = start_of_exit(thread);
         vec_for_each (visit, &thread->visits)
-            end_ns = max64(end_ns, visit->end_ns);
+            if (visit->start_ns < exit_ns)
+                end_ns = max64(end_ns, visit->end_ns);
+    }
     /* A library may go on serving after the user's code. Its exit has waits too, but brief ones. */
     vec_for_each (wait, idle)
         if (scopes->serves && DURATION(wait) >= LONGEST_DISPATCH)

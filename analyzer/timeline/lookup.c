@@ -75,6 +75,15 @@ const char *thread_site_over(const struct thread *thread, struct interval window
     return sites.count && sites.items->ns > least_ns ? sites.items->name : "";
 }
 
+int64_t thread_running_ns(const struct thread *thread, struct interval window)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &thread->samples, &window)
+        ns += sample->state == STATE_RUNNING ? OVERLAP(sample, &window) : 0;
+    return ns;
+}
+
 bool thread_has_span(const struct thread *thread, enum span_kind kind, struct interval window)
 {
     vec_for_starting (span, &thread->spans, &window)
@@ -107,6 +116,14 @@ int64_t process_migrated_bytes(const struct process *process, struct interval wi
 bool process_loads_eagerly(const struct process *process)
 {
     return text_is(process_property(process, PROPERTY_ENV, "CUDA_MODULE_LOADING"), "EAGER");
+}
+
+/* Compilers rename the function, as to _Py_Finalize.constprop.0. */
+bool frame_is_in_pythons_exit(const struct frame *frame)
+{
+    while (frame && !strstr(frame->name, "Py_Finalize"))
+        frame = frame->caller;
+    return frame;
 }
 
 bool frame_is_in_driver(const struct frame *frame)

@@ -26,6 +26,9 @@ const struct span *thread_span_at(const struct thread *thread, enum span_kind ki
 bool thread_has_span(const struct thread *thread, enum span_kind kind, struct interval window);
 bool thread_has_call(const struct thread *thread, enum call_kind kind, struct interval window);
 
+/* How long it was on a CPU in the window. */
+int64_t thread_running_ns(const struct thread *thread, struct interval window);
+
 /* The user's line, or a compiled program's function, that took most of the window on the first
  * thread that has one, or "". Either thread may be NULL. */
 const char *thread_site(const struct thread *thread, const struct thread *otherwise,
@@ -44,6 +47,8 @@ bool span_builds_plan(const struct span *span);
 
 /* Whether the frame, which may be NULL, or one of its callers is in libcuda. */
 bool frame_is_in_driver(const struct frame *frame);
+/* Likewise, whether the interpreter is shutting down. */
+bool frame_is_in_pythons_exit(const struct frame *frame);
 
 /* The innermost frame that is not in the C library or its like. `frame` may be NULL. */
 const struct frame *frame_above_libc(const struct frame *frame);

@@ -239,6 +239,22 @@ class LaterStepsTest(ScopedCase):
         """),
         )
 
+    def test_an_exit_handler_and_the_wait_before_it_are_shutdown(self):
+        self.write("site-packages/plots.py", "import time; time.sleep(0.05)")
+        self.record("""
+            import atexit
+            def say_goodbye():
+                for _ in range(3): model
+            atexit.register(say_goodbye)
+            atexit.register(__import__, "plots")
+            atexit.register(time.sleep, 0.3)
+            for _ in torch.DataLoader(20):
+                model(); optimizer.step()
+        """)
+        last = self.report(self.database)["phases"][-1]
+        self.assertEqual(last["kind"], "shutdown")
+        self.assertGreater(last["wall_ns"], 350_000_000)
+
     def test_an_import_in_a_late_step_can_be_moved(self):
         self.write("plots.py", "import time; time.sleep(0.3)")
         self.record("""
