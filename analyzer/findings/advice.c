@@ -225,7 +225,6 @@ static void advise_on_memory(struct findings *findings, const struct ledger *led
         ADVISE(ADVICE_MEMORY_PEAK, first, .bytes = bytes, .in_search = in_search);
 }
 
-/* A library that asks for a break, as optimizers do, leaves the user nothing to change. */
 static void advise_on_breaks(struct findings *findings, const struct ledger *ledger)
 {
     struct advice advice = {ADVICE_GRAPH_BREAKS};
@@ -233,10 +232,8 @@ static void advise_on_breaks(struct findings *findings, const struct ledger *led
 
     vec_for_each (thread, &ledger->process->threads) {
         vec_for_each (span, &thread->spans) {
-            if (span->kind != SPAN_COMPILE_NOTE || !text_is(span->name, "graph_break") ||
-                (*span->outcome && text_is(span->detail, "a request for one")))
-                continue;
-            if (intern_is_new(&sites, span->site, strlen(span->site)) &&
+            if (span_is_avoidable_break(span) &&
+                intern_is_new(&sites, span->site, strlen(span->site)) &&
                 advice.count++ < ARRAY_LENGTH(advice.breaks))
                 advice.breaks[advice.count - 1] = span;
         }

@@ -14,6 +14,7 @@
     X(cufft) \
     X(math_libraries) \
     X(inductor) \
+    X(graph_breaks) \
     X(triton) \
     X(jax) \
     X(cupy) \
@@ -139,6 +140,9 @@ const char *bundle_state(const struct process *process, const char *part);
 /* From recompiles.c: why the segment's compile was made again, or NULL. */
 const struct span *recompile_note(const struct process *process, const struct segment *segment);
 bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic avoids it */
+
+/* From graph_breaks.c: whether the span notes a graph break that the user could remove. */
+bool span_is_avoidable_break(const struct span *span);
 
 /* From python.c: whether a thread with this innermost frame waits in asyncio's event loop. */
 bool python_awaits_events(const struct python_frame *frame);

@@ -34,6 +34,23 @@ static bool is_sequel(const struct span *compile)
     return text_is(compile->detail, "backward") || strstr(compile->detail, " (C)");
 }
 
+static bool compiles_backward(const struct process *process, struct interval window)
+{
+    vec_for_each (thread, &process->threads)
+        vec_for_starting (span, &thread->spans, &window)
+            if (span->kind == SPAN_COMPILE && text_is(span->detail, "backward"))
+                return true;
+    return false;
+}
+
+/* The first backward pass has to compile, whatever was compiled again before it. */
+static bool is_in_first_backward(const struct process *process, const struct span *note,
+                                 int64_t time_ns)
+{
+    return compiles_backward(process, (struct interval){note->start_ns, time_ns + 1}) &&
+           !compiles_backward(process, (struct interval){process->start_ns, note->start_ns});
+}
+
 static const struct span *note_before(const struct process *process, const char *compiler,
                                       int64_t time_ns)
 {
@@ -51,7 +68,14 @@ static const struct span *note_before(const struct process *process, const char 
             break;
         }
     }
-    return note;
+    return note && is_in_first_backward(process, note, time_ns) ? NULL : note;
+}
+
+static const struct span *note_for(const struct process *process, const struct thread *thread,
+                                   const struct span *compile)
+{
+    return is_sequel(compile) ? note_before(process, compile->name, compile->start_ns)
+                              : note_in(thread, deciding_compile(thread, compile));
 }
 
 const struct span *recompile_note(const struct process *process, const struct segment *segment)
@@ -63,11 +87,7 @@ const struct span *recompile_note(const struct process *process, const struct se
         return note_before(process, "torch.compile", segment->start_ns);
     if (segment->reason == REASON_COMPILE && segment->thread && only_compiles(segment))
         compile = span_around(segment, SPAN_COMPILE, segment->name);
-    if (!compile)
-        return NULL;
-    return is_sequel(compile)
-               ? note_before(process, compile->name, compile->start_ns)
-               : note_in(segment->thread, deciding_compile(segment->thread, compile));
+    return compile ? note_for(process, segment->thread, compile) : NULL;
 }
 
 static const char *change_of(const struct symptom *symptom, enum recompile_change change)
@@ -119,6 +139,21 @@ bool recompile_can_be_marked(const struct symptom *symptom)
 static double new_sizes(const struct symptom *symptom)
 {
     return recompile_can_be_marked(symptom) ? 1 - DYNAMIC_SURCHARGE : 0;
+}
+
+/* The compile for any size is made either way, so the most to gain is the one for a fixed size. */
+static int64_t fixed_size_compiles_ns(const struct symptom *symptom)
+{
+    int64_t ns = 0;
+
+    vec_for_each (thread, &symptom->process->threads)
+        vec_for_each (span, &thread->spans) {
+            if (span->kind != SPAN_COMPILE || !text_is(span->name, "torch.compile"))
+                continue;
+            const struct span *note = note_for(symptom->process, thread, span);
+            ns += note && read_resized(note->detail, &(struct resized){0}) ? 0 : DURATION(span);
+        }
+    return ns;
 }
 
 /* The first tensor to change is an input. Later ones may be locals at a graph break. */
@@ -192,7 +227,8 @@ static char *say_do_not_specialize(const struct symptom *symptom)
 
 static const struct remedy_rule remedies[] = {
     {"mark_dynamic", IN_STEPS | IN_PHASES, "torch._dynamo.mark_dynamic",
-     "padding to one size does too", new_sizes, .word = say_mark_dynamic},
+     "padding to one size does too", new_sizes, .limit_ns = fixed_size_compiles_ns,
+     .word = say_mark_dynamic},
     {"tensor_learning_rate", IN_STEPS | IN_PHASES,
      "Give the optimizer its learning rate as a tensor: lr=torch.tensor(...)", NULL,
      new_learning_rates},

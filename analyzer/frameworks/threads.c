@@ -203,6 +203,31 @@ static double awaited_thread(const struct symptom *symptom)
            python_frame_find(waiter, "*/threading.py", "*join");
 }
 
+/* The computing of a thread or process that fills a queue, which the steps wait on. */
+static double awaited_producer(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    if ((segment->reason != REASON_THREAD && segment->reason != REASON_PROCESS) ||
+        !segment->thread || segment->thread->runs_model || awaits_loader(symptom))
+        return 0;
+    return python_frame_find(waiter_of(symptom), "*/queue.py", "*get") ||
+           python_frame_find(waiter_of(symptom), "*/multiprocessing/queues.py", "*get");
+}
+
+/* However it is shared out, all the computing has to fit on the CPUs. */
+static int64_t spare_cpu_ns(const struct symptom *symptom)
+{
+    struct interval steps = later_steps(symptom);
+    int64_t cpus = process_cpus(symptom->process), ns = 0;
+
+    vec_for_each (each, &symptom->timeline->processes)
+        if (each == symptom->process || process_descends_from(each, symptom->process))
+            vec_for_each (thread, &each->threads)
+                ns += thread_running_ns(thread, steps);
+    return cpus ? max64(0, DURATION(&steps) - ns / cpus) : TIMELINE_LIMIT;
+}
+
 /* Given a path, torch.save keeps the GIL while the system empties and closes the file. */
 static double gil_held_by_save(const struct symptom *symptom)
 {
@@ -258,6 +283,10 @@ static const struct remedy_rule remedies[] = {
     {"skip_thread", IN_STARTUP | IN_LATE_SPIKE | IN_PHASES,
      "Keep that thread's result, or compute it in a process and ask for it only when it is needed",
      "only if its result does not change, or is not needed at once", awaited_thread},
+    {"more_producers", IN_EVERY_STEP,
+     "Fill that queue from more threads, or from processes if the work holds the GIL",
+     "at most, with one for each CPU; items may then come out of order", awaited_producer,
+     .limit_ns = spare_cpu_ns},
     POOL_SIZES(POOL_SIZE_REMEDY)};
 
 const struct framework threads_framework = {.remedies = LIST(remedies)};

@@ -116,6 +116,36 @@ def short_batch(fix):  # JAX compiles again for a short batch
         score(batch, weights).block_until_ready()
 
 
+def graph_breaks(fix):  # each block branches on a tensor's value, which splits the compiled model
+    import torch
+
+    class Block(torch.nn.Linear):
+        def forward(self, x):
+            x = x + super().forward(x).tanh()
+            if fix:
+                return torch.where(x.abs().max() > 100, x / 10, x)
+            if x.abs().max() > 100:
+                return x / 10
+            return x
+
+    blocks = torch.nn.ModuleList(Block(256, 256) for _ in range(8)).to(GPU)
+    opt, batch = torch.optim.SGD(blocks.parameters(), 1e-4), torch.randn(64, 256, device=GPU)
+
+    @torch.compile(backend=BACKEND)
+    def loss_of(x):
+        for block in blocks:
+            x = block(x)
+        return x.square().mean()
+
+    loss_of(batch).backward()
+    for _ in steps(800):
+        opt.zero_grad()
+        loss = loss_of(batch)
+        loss.backward()
+        opt.step()
+        loss.item()
+
+
 if __name__ == "__main__":
     name, fix = sys.argv[1], len(sys.argv) > 2
     globals()[name](fix)

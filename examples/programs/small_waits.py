@@ -59,6 +59,26 @@ def future(fix):  # start-up waits for a pool's thread
         serve(net, 512)
 
 
+def slow_producer(fix):  # one thread unpacks every batch; the fix has one for each CPU
+    import os
+    import queue
+    import threading
+    import zlib
+
+    _, train = trainer()
+    packed, batches = zlib.compress(os.urandom(1 << 21).hex().encode(), 1), queue.Queue(4)
+
+    def unpack():
+        while True:
+            batches.put(zlib.decompress(packed))
+
+    for _ in range(len(os.sched_getaffinity(0)) if fix else 1):
+        threading.Thread(target=unpack, daemon=True).start()
+    for _ in steps(100):
+        batches.get()
+        train()
+
+
 if __name__ == "__main__":
     name, fix = sys.argv[1], len(sys.argv) > 2
     globals()[name](fix)

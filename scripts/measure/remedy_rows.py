@@ -123,6 +123,12 @@ REMEDY_ROWS = [
         ("tensor_learning_rate",),
     ),
     RemedyRow(
+        case("small_host.py graph_breaks"),
+        "1 graph break",
+        "if x.abs().max() > 100:",
+        ("remove_graph_breaks",),
+    ),
+    RemedyRow(
         case("small_gpu.py graph_sizes"),
         "recording a CUDA graph again",
         "net(torch.randn(size,",
@@ -226,6 +232,12 @@ REMEDY_ROWS = [
         "pool.submit(build_vocabulary)",
         ("skip_thread",),
         in_startup=True,
+    ),
+    RemedyRow(
+        case("small_waits.py slow_producer"),
+        "waiting for another thread",
+        "zlib.decompress(packed)",
+        ("more_producers",),
     ),
     RemedyRow(case("small_host.py short_batch"), "JIT compiling", "score(batch,", ("fix_shapes",)),
     RemedyRow(

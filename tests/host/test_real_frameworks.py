@@ -218,6 +218,32 @@ class RealFrameworkTest(TracedCase):
             },
         )
 
+    def test_the_time_between_compiled_pieces_is_what_a_graph_break_costs(self):
+        self.require("torch")
+        source = """
+            import torch
+            class Block(torch.nn.Linear):
+                def forward(self, x):
+                    x = super().forward(x).tanh()
+                    if {breaks} and x.max() > 2:
+                        return x / 2
+                    return x
+            net = torch.nn.Sequential(*[Block(8, 8) for _ in range(20)])
+            compiled = torch.compile(net, backend="aot_eager")
+            optimizer = torch.optim.SGD(net.parameters(), 0.1)
+            compiled(torch.ones(2, 8)).sum().backward()
+            for _ in torch.utils.data.DataLoader(range(300)):
+                compiled(torch.ones(2, 8)).sum().backward()
+                optimizer.step()
+        """
+        self.trace(source.format(breaks=True), env=self.env)
+        steps_ns = sum(step["wall_ns"] for step in self.report(self.database)["steps"])
+        remedy = self.remedies()["remove_graph_breaks"]
+        self.assertIn(os.path.basename(self.site("if True")), remedy["action"])
+        self.assertTrue(0.1 < remedy["saving_ns"] / steps_ns < 0.8, remedy["saving_ns"] / steps_ns)
+        self.trace(source.format(breaks=False), env=self.env)
+        self.assertNotIn("remove_graph_breaks", self.remedies())
+
     def test_jax_says_which_shape_changed(self):
         self.require("jax")
         source = """

@@ -184,6 +184,30 @@ class HostRemedies(Case):
         words = "expected 32, actual 48", "mark_dynamic(input, 0)"
         self.assert_fixes("new_length", "mark_dynamic", 679, *words)
 
+    def test_marking_a_size_saves_no_more_than_the_compile_for_a_fixed_one(self):
+        """Compiling takes 7.3 s for the first length, and 10.8 s for any."""
+        self.assert_fixes("encoder_new_length", "mark_dynamic", 6610)
+
+    def test_the_first_backward_pass_is_no_part_of_a_recompile_before_it(self):
+        """Step 0 compiles a piece again for a new value in 0.18 s, then the backward in 1.9 s."""
+        savings = self.savings(RECORDED / "break_recompiles.db.gz")
+        self.assertLess(savings.get("tensor_argument", 0), 200 * MS)
+
+    def test_graph_breaks(self):
+        words = "1 graph break: a branch on", "Remove the graph break at small_host.py:127"
+        self.assert_fixes("graph_breaks", "remove_graph_breaks", 1210, *words)
+
+    def test_removing_a_graph_break_saves_nothing_while_the_gpu_is_busy(self):
+        trace = RECORDED / "break_gpu_bound.db.gz"
+        self.assertIn("graph_breaks", [each["id"] for each in self.report(trace)["advice"]])
+        self.assertNotIn("remove_graph_breaks", self.savings(trace))
+
+    def test_more_producers_are_limited_by_the_cpus(self):
+        """The steps wait for 2.1 s, and three CPUs have to do that work."""
+        self.assert_fixes("slow_producer", "more_producers", 1384, "in unpack")
+        one_cpu = "UPDATE properties SET value = '1' WHERE name = 'cpu.affinity'"
+        self.assertNotIn("more_producers", self.savings(self.changed("slow_producer", one_cpu)))
+
     def test_a_bundle_does_not_crowd_out_the_fix_for_a_recompile(self):
         savings = self.assert_fixes("new_length_no_pyc", "mark_dynamic", 805)
         self.assertEqual(list(savings)[:3], ["keep_inductor_cache", "mark_dynamic", "warm_bundle"])

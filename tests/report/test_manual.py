@@ -53,7 +53,7 @@ class Manual(Case):
         rules = "".join(path.read_text() for path in (analyzer / "frameworks").glob("*.c"))
         for ids in (
             re.findall(r'X\(REASON_\w+, "(\w+)"', reasons),
-            re.findall(r'\{"(\w+)",\s+(?:ANYWHERE|IN_)', rules),
+            re.findall(r'\{"(\w+)",\s+(?:ANYWHERE|IN_|AFTER_|\.action)', rules),
         ):
             self.assertGreater(len(ids), 20)
             self.assertEqual([name for name in ids if f"`{name}`" not in page], [])
