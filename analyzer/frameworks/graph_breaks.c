@@ -42,24 +42,42 @@ static bool is_wrapper(const struct python_frame *frame)
     return false;
 }
 
-/* A compiled function's own frame shows only while it runs what no piece holds. */
-static bool is_between_pieces(const struct python_frame *frame)
+/* It shows in a compiled function only while that runs what no piece holds. */
+static bool is_users(const struct python_frame *frame)
 {
-    return frame && (frame->is_users || is_wrapper(frame)) &&
-           (python_frame_find(frame, EVAL_FRAME, "*") ||
-            python_frame_find(frame, AOT_AUTOGRAD, "*"));
+    return frame && frame->is_users;
 }
 
-static struct intervals between_pieces(const struct symptom *symptom)
+/* When later steps were in compiled code, with such a frame innermost and outside CUDA. */
+static struct intervals times_in(const struct symptom *symptom,
+                                 bool (*is_wanted)(const struct python_frame *))
 {
-    struct intervals between = {0};
+    struct interval steps = later_steps(symptom);
+    struct intervals times = {0};
 
     vec_for_each (thread, &symptom->process->threads)
-        vec_for_each (sample, &thread->python)
-            if (is_between_pieces(sample->frame))
-                intervals_subtract(INTERVAL_OF(sample), &thread->in_calls, &between);
+        vec_for_starting (sample, &thread->python, &steps)
+            if (is_wanted(sample->frame) && (python_frame_find(sample->frame, EVAL_FRAME, "*") ||
+                                             python_frame_find(sample->frame, AOT_AUTOGRAD, "*")))
+                intervals_subtract(INTERVAL_OF(sample), &thread->in_calls, &times);
+    intervals_merge(&times);
+    intervals_remove(&times, &symptom->process->gpu_awaited);
+    return times;
+}
+
+/* The user's frames check guards there, but may also do real work, which would stay. So they count
+ * for no more than the wrappers do. */
+static struct intervals between_pieces(const struct symptom *symptom)
+{
+    struct intervals between = times_in(symptom, is_wrapper);
+    AUTO_FREE struct intervals own = times_in(symptom, is_users);
+    int64_t left_ns = intervals_total(&between);
+
+    vec_for_each (piece, &own) {
+        intervals_add(&between, piece->start_ns, min64(piece->end_ns, piece->start_ns + left_ns));
+        left_ns -= DURATION(piece);
+    }
     intervals_merge(&between);
-    intervals_remove(&between, &symptom->process->gpu_awaited);
     return between;
 }
 

@@ -47,7 +47,8 @@ static bool compiles_backward(const struct process *process, struct interval win
 static bool is_in_first_backward(const struct process *process, const struct span *note,
                                  int64_t time_ns)
 {
-    return compiles_backward(process, (struct interval){note->start_ns, time_ns + 1}) &&
+    return note->start_ns < process_first_hole_ns(process) &&
+           compiles_backward(process, (struct interval){note->start_ns, time_ns + 1}) &&
            !compiles_backward(process, (struct interval){process->start_ns, note->start_ns});
 }
 
@@ -146,6 +147,8 @@ static int64_t fixed_size_compiles_ns(const struct symptom *symptom)
 {
     int64_t ns = 0;
 
+    if (symptom->process->holes.count) /* it may lie in one */
+        return TIMELINE_LIMIT;
     vec_for_each (thread, &symptom->process->threads)
         vec_for_each (span, &thread->spans) {
             if (span->kind != SPAN_COMPILE || !text_is(span->name, "torch.compile"))

@@ -244,6 +244,27 @@ class RealFrameworkTest(TracedCase):
         self.trace(source.format(breaks=False), env=self.env)
         self.assertNotIn("remove_graph_breaks", self.remedies())
 
+    def test_real_work_at_a_graph_break_would_stay(self):
+        self.require("torch")
+        source = """
+            import torch
+            @torch.compiler.disable
+            def look_up(x):
+                return x + sum(range(1_000_000)) % 2
+            net = torch.nn.Linear(8, 8)
+            compiled = torch.compile(lambda x: net(look_up(net(x))), backend="aot_eager")
+            optimizer = torch.optim.SGD(net.parameters(), 0.1)
+            compiled(torch.ones(2, 8)).sum().backward()
+            for _ in torch.utils.data.DataLoader(range(150)):
+                compiled(torch.ones(2, 8)).sum().backward()
+                optimizer.step()
+        """
+        self.trace(source, env=self.env)
+        report = self.report(self.database)
+        self.assertIn("graph_breaks", [each["id"] for each in report["advice"]])
+        saving_ns = self.remedies().get("remove_graph_breaks", {}).get("saving_ns", 0)
+        self.assertLess(saving_ns, sum(step["wall_ns"] for step in report["steps"]) / 3)
+
     def test_jax_says_which_shape_changed(self):
         self.require("jax")
         source = """
