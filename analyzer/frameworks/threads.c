@@ -207,9 +207,10 @@ static double awaited_thread(const struct symptom *symptom)
 static double awaited_producer(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
+    bool is_computing = segment->reason == REASON_THREAD || segment->reason == REASON_CHILD ||
+                        segment->reason == REASON_PROCESS;
 
-    if ((segment->reason != REASON_THREAD && segment->reason != REASON_PROCESS) ||
-        !segment->thread || segment->thread->runs_model || awaits_loader(symptom))
+    if (!is_computing || !segment->thread || segment->thread->runs_model || awaits_loader(symptom))
         return 0;
     return python_frame_find(waiter_of(symptom), "*/queue.py", "*get") ||
            python_frame_find(waiter_of(symptom), "*/multiprocessing/queues.py", "*get");

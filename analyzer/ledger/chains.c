@@ -381,6 +381,14 @@ static void follow_starter(struct chains *chains, struct link link, const struct
         follow_starter(chains, link, starter->parent, starter->start_ns, result);
 }
 
+/* A helper, such as a queue's feeder, that waits for its main thread's GIL waits for the very work
+ * that its process is there to do. */
+static bool yields_to_other_main(const struct chains *chains, const struct segment *segment)
+{
+    return segment->reason == REASON_GIL && segment->thread->process != chains->ledger->process &&
+           segment->thread->tid == segment->thread->process->pid;
+}
+
 static void explain(struct chains *chains, struct link link, struct segments *result)
 {
     const struct thread *thread = link.thread;
@@ -401,7 +409,8 @@ static void explain(struct chains *chains, struct link link, struct segments *re
         claimed = &chains->own[thread - process->threads.items];
     work.inferred = link.inferred;
     vec_for_overlapping (segment, claimed, &link.window) {
-        struct segment borrowed = *segment;
+        struct segment borrowed =
+            yields_to_other_main(chains, segment) ? work_of(chains, segment->thread) : *segment;
         borrowed.inferred |= link.inferred;
         segments_push(&found, &borrowed, INTERSECTION(segment, &link.window));
     }

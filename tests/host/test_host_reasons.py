@@ -239,6 +239,23 @@ class LaterStepsTest(ScopedCase):
         """),
         )
 
+    def test_a_process_that_fills_a_queue_slowly_is_not_blamed_for_its_gil(self):
+        savings = self.savings("""
+            import multiprocessing
+            def produce(batches):
+                while True: batches.put(sum(range(1_500_000)))
+            fork = multiprocessing.get_context("fork")
+            batches = fork.Queue(4)
+            fork.Process(target=produce, args=[batches], daemon=True).start()
+            for _ in range(80):
+                batches.get(); model(); optimizer.step()
+        """)
+        self.assertEqual(self.finding("host_stall")["reason"], "child")
+        self.assertNotIn("free_gil", savings)
+        self.assertEqual(
+            "more_producers" in savings, int(self.facts("setting")["cpu.affinity"]) > 1
+        )
+
     def test_an_exit_handler_and_the_wait_before_it_are_shutdown(self):
         self.write("site-packages/plots.py", "import time; time.sleep(0.05)")
         self.record("""
