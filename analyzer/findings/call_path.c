@@ -118,7 +118,7 @@ static void add_native(struct walk *walk, const struct sample *sample)
     AUTO_FREE VEC(const struct frame *) frames = {0};
     const struct frame *last = sample->own, *called = NULL;
 
-    if (frame_is_in_pythons_exit(sample->frame))
+    if (sample->frame && sample->frame->in_pythons_exit)
         add(walk, NODE_CALL, "Python's exit", false);
     for (const struct frame *frame = sample->frame; last && frame && frame != last;
          frame = frame->caller)

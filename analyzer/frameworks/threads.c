@@ -212,8 +212,10 @@ static double awaited_producer(const struct symptom *symptom)
 
     if (!is_computing || !segment->thread || segment->thread->runs_model || awaits_loader(symptom))
         return 0;
-    return python_frame_find(waiter_of(symptom), "*/queue.py", "*get") ||
-           python_frame_find(waiter_of(symptom), "*/multiprocessing/queues.py", "*get");
+
+    const struct python_frame *waiter = waiter_of(symptom);
+    return python_frame_find(waiter, "*/queue.py", "*get") ||
+           python_frame_find(waiter, "*/multiprocessing/queues.py", "*get");
 }
 
 /* However it is shared out, all the computing has to fit on the CPUs. */

@@ -148,7 +148,7 @@ static int64_t start_of_exit(const struct thread *thread)
 {
     if (thread->tid == thread->process->pid && thread->visits.count)
         vec_for_each (sample, &thread->samples)
-            if (frame_is_in_pythons_exit(sample->frame))
+            if (sample->frame && sample->frame->in_pythons_exit)
                 return sample->start_ns;
     return TIMELINE_LIMIT;
 }

@@ -66,6 +66,9 @@ void frame_describe(struct timeline *timeline, struct frame *frame)
     frame->in_cuda = (frame->caller && frame->caller->in_cuda) ||
                      (text_starts_with(name, "cu") && is_linked_in(name));
     frame->in_pool = (frame->caller && frame->caller->in_pool) || frame_runs_pool(frame);
+    /* Compilers rename the function, as to _Py_Finalize.constprop.0. */
+    frame->in_pythons_exit =
+        (frame->caller && frame->caller->in_pythons_exit) || strstr(name, "Py_Finalize");
     frame->is_users = *name && !frame->in_cuda && !strstr(frame->library, ".so") &&
                       *frame->library != '[' && !frame_is_interpreters(frame) &&
                       !is_linked_in(name);

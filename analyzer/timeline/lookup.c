@@ -118,14 +118,6 @@ bool process_loads_eagerly(const struct process *process)
     return text_is(process_property(process, PROPERTY_ENV, "CUDA_MODULE_LOADING"), "EAGER");
 }
 
-/* Compilers rename the function, as to _Py_Finalize.constprop.0. */
-bool frame_is_in_pythons_exit(const struct frame *frame)
-{
-    while (frame && !strstr(frame->name, "Py_Finalize"))
-        frame = frame->caller;
-    return frame;
-}
-
 bool frame_is_in_driver(const struct frame *frame)
 {
     for (int depth = 0; frame && depth < DEEPEST_STACK; frame = frame->caller, depth++)

@@ -47,8 +47,6 @@ bool span_builds_plan(const struct span *span);
 
 /* Whether the frame, which may be NULL, or one of its callers is in libcuda. */
 bool frame_is_in_driver(const struct frame *frame);
-/* Likewise, whether the interpreter is shutting down. */
-bool frame_is_in_pythons_exit(const struct frame *frame);
 
 /* The innermost frame that is not in the C library or its like. `frame` may be NULL. */
 const struct frame *frame_above_libc(const struct frame *frame);

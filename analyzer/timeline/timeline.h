@@ -43,10 +43,11 @@ struct frame {
     const struct frame *caller;
     const char *library; /* the file's name, without its folder */
     const char *symbol;
-    const char *name; /* the symbol without types and arguments; "" if it is not readable */
-    bool is_users;    /* a compiled program's own function */
-    bool in_cuda;     /* it or a caller is CUDA's, or a CUDA library's */
-    bool in_pool;     /* it or a caller runs an OpenMP or BLAS pool */
+    const char *name;     /* the symbol without types and arguments; "" if it is not readable */
+    bool is_users;        /* a compiled program's own function */
+    bool in_cuda;         /* it or a caller is CUDA's, or a CUDA library's */
+    bool in_pool;         /* it or a caller runs an OpenMP or BLAS pool */
+    bool in_pythons_exit; /* it or a caller shuts the interpreter down */
 };
 
 struct sample {
