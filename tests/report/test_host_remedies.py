@@ -203,7 +203,7 @@ class HostRemedies(Case):
         self.assertNotIn("remove_graph_breaks", self.savings(trace))
 
     def test_more_producers_are_limited_by_the_cpus(self):
-        """The steps wait for 2.1 s, and three CPUs have to do that work."""
+        """The steps wait for 1.95 s, and three CPUs have to do that work."""
         self.assert_fixes("slow_producer", "more_producers", 1384, "in unpack")
         one_cpu = "UPDATE properties SET value = '1' WHERE name = 'cpu.affinity'"
         self.assertNotIn("more_producers", self.savings(self.changed("slow_producer", one_cpu)))
