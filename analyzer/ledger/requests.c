@@ -140,16 +140,16 @@ struct waker requests_find_preparer(const struct wakers *wakers, const struct th
     return busiest;
 }
 
-/* When the waiter wrote to the pipe that it then waited on, or 0. */
-static int64_t filled_pipe_ns(const struct thread *waiter, const struct pause *pause)
+/* One write waits anew each time the reader takes a part, so it may have begun long before. */
+static bool fills_pipe(const struct thread *waiter, const struct pause *pause)
 {
-    struct interval near = {pause->start_ns - WAKE_BEFORE_END, pause->end_ns};
+    struct interval since = {pause->start_ns - WAKE_BEFORE_END, pause->end_ns};
+    size_t earlier = vec_first_from(&waiter->wakes, pause->start_ns);
 
-    if (pause->channel_count != 1 || !pause_is_on(pause, CHANNEL_PIPE))
-        return 0;
-
-    const struct channel_use *written = first_wake_on(waiter, pause->channels, near);
-    return written ? written->start_ns : 0;
+    if (earlier)
+        since.start_ns = min64(since.start_ns, waiter->wakes.items[earlier - 1].start_ns);
+    return pause->channel_count == 1 && pause_is_on(pause, CHANNEL_PIPE) &&
+           first_wake_on(waiter, pause->channels, since);
 }
 
 /* Children inherit a pipe, so of those who have that end, the first that still runs counts. A
@@ -181,24 +181,51 @@ static bool awaits_own_output(const struct wakers *wakers, const struct thread *
     return false;
 }
 
+/* Whether it was waiting for something else as the pipe was read from. */
+static bool waits_elsewhere(const struct thread *thread, const struct pause *pause)
+{
+    struct interval reading = {pause->end_ns - RESOLUTION, pause->end_ns};
+
+    vec_for_overlapping (wait, &thread->waits, &reading)
+        if (wait->id != pause->channels->id)
+            return true;
+    return false;
+}
+
+/* Of the children started just as the waiter wrote to the pipe, the newest that was free to read.
+ */
+static const struct thread *child_to_read(const struct wakers *wakers, const struct thread *waiter,
+                                          const struct pause *pause)
+{
+    const struct thread *best = NULL;
+
+    vec_for_each (child, &wakers->timeline->processes) {
+        const struct thread *first = process_thread(child, child->pid);
+        struct interval start = {child->start_ns - AROUND_AN_ATTEMPT,
+                                 min64(child->start_ns + AROUND_AN_ATTEMPT, pause->end_ns)};
+        if (!first || child->end_ns < pause->end_ns - WAKE_BEFORE_END ||
+            !process_descends_from(child, waiter->process) ||
+            !first_wake_on(waiter, pause->channels, start))
+            continue;
+        if (!best || (COMPARE(waits_elsewhere(best, pause), waits_elsewhere(first, pause))
+                          ?: COMPARE(child->start_ns, best->process->start_ns)) > 0)
+            best = first;
+    }
+    return best;
+}
+
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause)
 {
-    int64_t filled_ns = filled_pipe_ns(waiter, pause);
-    const struct process *newest = NULL;
+    bool is_own_output = awaits_own_output(wakers, waiter, pause);
 
-    if (!filled_ns && !awaits_own_output(wakers, waiter, pause))
+    if (!is_own_output && !fills_pipe(waiter, pause))
         return (struct waker){0};
+
     const struct thread *reader = holder_of(wakers, CHANNEL_INPUT, pause->channels, pause);
-    if (reader || !filled_ns)
+    if (reader || is_own_output)
         return (struct waker){pause->end_ns, reader};
-    vec_for_each (child, &wakers->timeline->processes)
-        if (llabs(child->start_ns - filled_ns) < AROUND_AN_ATTEMPT &&
-            child->end_ns >= pause->end_ns - WAKE_BEFORE_END &&
-            process_descends_from(child, waiter->process) &&
-            (!newest || child->start_ns > newest->start_ns))
-            newest = child;
-    return (struct waker){pause->end_ns, newest ? process_thread(newest, newest->pid) : NULL, true};
+    return (struct waker){pause->end_ns, child_to_read(wakers, waiter, pause), true};
 }
 
 struct waker requests_find_writer(const struct wakers *wakers, const struct thread *waiter,
@@ -206,7 +233,7 @@ struct waker requests_find_writer(const struct wakers *wakers, const struct thre
 {
     const struct thread *writer = NULL;
 
-    if (filled_pipe_ns(waiter, pause) || awaits_own_output(wakers, waiter, pause))
+    if (fills_pipe(waiter, pause) || awaits_own_output(wakers, waiter, pause))
         return (struct waker){0};
     for (size_t i = 0; i < pause->channel_count; i++) {
         const struct channel_use *pipe = &pause->channels[i];
