@@ -57,6 +57,22 @@ class StacksTest(TracedCase):
         siteless_ns = sum(span.end - span.start for span in walks if not span.site)
         self.assertLess(siteless_ns, sum(span.end - span.start for span in walks) / 10)
 
+    def test_brief_calls_through_c_keep_their_callers(self):
+        source = """
+            import time
+            def leaf(x): return repr([x] * 20)
+            def descend(depth): return list(map(descend, [depth - 1])) if depth else leaf(depth)
+            end = time.monotonic() + 1.5
+            while time.monotonic() < end: descend(6); sorted(range(30), key=str); descend(2)
+        """
+        self.trace(source)
+        ((all_ns, whole_ns),) = self.rows(
+            "SELECT sum(duration_ns), sum(duration_ns * whole) FROM ("
+            " SELECT duration_ns, max(function = '<module>') AS whole FROM python_stacks"
+            " GROUP BY tid, start_ns HAVING max(is_users))"
+        )
+        self.assertGreater(whole_ns / all_ns, 0.9)
+
     def test_a_stack_has_every_frame_with_its_class_file_and_line(self):
         self.trace(
             """\

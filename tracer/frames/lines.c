@@ -16,7 +16,7 @@
 enum {
     MAX_THREADS = 32768, /* a torn read may make the list a loop */
     EAGER_SEARCHES = 32,
-    MAX_WALKS = 3,
+    MAX_WALKS = 4,
     MOST_TORN_POLLS = 16,
     FIRST_WITH_SYSTEM_IDS = 11,
     PTHREAD_BYTES = 1024,
@@ -78,11 +78,26 @@ static uintptr_t find_thread_state(struct python_lines *lines, int32_t tid, int6
     return state;
 }
 
-/* Returning or yielding during the walk breaks the chain of frames. */
-static bool seems_torn(const struct python_lines *lines, const struct stack_reading *reading)
+/*
+ * Returning or yielding during the walk breaks the chain of frames. So a new outermost function
+ * counts only if every walk ends at the same frame.
+ */
+static struct stack_reading read_whole(const struct python_lines *lines)
 {
-    return reading->lacks_callers || (!lines->torn_polls && lines->position.root &&
-                                      reading->position.root != lines->position.root);
+    struct stack_reading reading = stack_read(lines->thread_state);
+    bool all_agree = true;
+    for (int walks = 1;; walks++) {
+        bool has_new_root = lines->position.root && reading.position.root != lines->position.root;
+        if (!has_new_root && !reading.lacks_callers)
+            return reading;
+        if (walks == MAX_WALKS)
+            break;
+        uintptr_t outermost = reading.outermost;
+        reading = stack_read(lines->thread_state);
+        all_agree &= reading.outermost == outermost;
+    }
+    reading.lacks_callers |= !all_agree;
+    return reading;
 }
 
 struct python_position python_lines_locate(struct python_lines *lines, int32_t tid, int64_t now)
@@ -91,9 +106,7 @@ struct python_position python_lines_locate(struct python_lines *lines, int32_t t
     lines->trusted_until_ns = 0;
     if (!layout || !(lines->thread_state = find_thread_state(lines, tid, now)))
         return nowhere;
-    struct stack_reading reading = stack_read(lines->thread_state);
-    for (int tries = 1; tries < MAX_WALKS && seems_torn(lines, &reading); tries++)
-        reading = stack_read(lines->thread_state);
+    struct stack_reading reading = read_whole(lines);
 
     /* The last whole stack says more than a torn one, unless C code really runs the generator. */
     bool has_old_ids = spool_generation_passed(&lines->generation);

@@ -84,14 +84,15 @@ static uintptr_t innermost_frame(uintptr_t thread_state)
 }
 
 /* Copies the frames before anything is looked up, since the thread runs on. Returns how many. */
-static size_t walk(uintptr_t thread_state, unsigned *reads)
+static size_t walk(uintptr_t thread_state, struct stack_reading *reading)
 {
     size_t depth = 0;
     const uint8_t *bytes;
-    for (uintptr_t frame = innermost_frame(thread_state);
-         frame && depth < MAX_DEPTH && (bytes = frame_bytes(frame, reads));
+    uintptr_t frame = innermost_frame(thread_state);
+    for (; frame && depth < MAX_DEPTH && (bytes = frame_bytes(frame, &reading->cost));
          frame = pointer_in(bytes, layout->frame_caller))
         tables->walked[depth++] = decode_frame(frame, bytes);
+    reading->lacks_callers = frame && depth < MAX_DEPTH;
     return depth;
 }
 
@@ -120,7 +121,7 @@ struct stack_reading stack_read(uintptr_t thread_state)
     enum source_kind site_kind = SOURCE_LIBRARY;
     if (spool_generation_passed(&tables->generation) && tables->last_id)
         memset(tables->nodes, 0, sizeof tables->nodes);
-    for (size_t depth = walk(thread_state, &reading.cost); depth-- > 0;) {
+    for (size_t depth = walk(thread_state, &reading); depth-- > 0;) {
         const struct python_anchor *frame = &tables->walked[depth];
         const struct code *code = code_read(frame->code, frame->frame);
         /* Some allocators leave freed code looking alive, after its names have gone. */
@@ -141,7 +142,10 @@ struct stack_reading stack_read(uintptr_t thread_state)
             position->site = node->site = node->site ? node->site : code_site(code, line);
         }
         reading.lacks_callers |= !position->frame && code->can_yield;
-        position->root = position->frame ? position->root : code->file;
+        if (!position->frame) {
+            position->root = code->name;
+            reading.outermost = frame->frame;
+        }
         position->frame = node->record.id;
         position->function = code->name;
     }

@@ -6,7 +6,7 @@
 #include "frames/source.h"
 
 /* Ids in the spool: of the innermost frame and its function, the user's line and the outermost
- * function's file. */
+ * function. */
 struct python_position {
     uint32_t frame, function, site, root;
 };
@@ -20,8 +20,10 @@ struct python_anchor {
 struct stack_reading {
     struct python_position position;
     struct python_anchor anchor; /* the frame of the site, or else the outermost */
+    uintptr_t outermost;         /* that frame's address */
     unsigned cost;               /* pages read and frames recorded */
-    bool lacks_callers; /* it ends at a generator, which leaves the chain of frames as it yields */
+    /* It ends at a bad pointer, or at a generator, which leaves the chain as it yields. */
+    bool lacks_callers;
 };
 
 /* Forgets all frames. `code_class` is PyCode_Type. Returns false without memory. */
