@@ -77,31 +77,6 @@ static void reach_finding(const struct ledger *ledger, struct symptom symptom,
     }
 }
 
-/* Less work on the host saves time only as far as the GPU was waiting for it. */
-static void reach_work(const struct ledger *ledger, const struct symptom *symptom,
-                       struct prescription *prescription)
-{
-    AUTO_FREE struct intervals wasted = prescription->remedy.rule->wasted_work(symptom);
-    int64_t idle_ns = 0, ns = 0;
-
-    vec_for_each (step, &ledger->steps) {
-        enum bound bound = step->steady->bound;
-        if (!step->index || bound == BOUND_GPU ||
-            (bound == BOUND_UNKNOWN && process_uses_gpu(ledger->process)))
-            continue;
-        idle_ns += (int64_t)((1 - step->steady->gpu_busy) * (double)DURATION(step));
-        vec_for_each (segment, &step->segments)
-            if (!cause_is_named(segment->cause))
-                vec_for_overlapping (piece, &wasted, segment) {
-                    vec_push(&prescription->reached, INTERSECTION(piece, segment));
-                    ns += OVERLAP(piece, segment);
-                }
-    }
-    prescription->reached_ns = ns;
-    prescription->gain_ns = prescription->lasting_ns = prescription->by_cause[CAUSE_WORK] =
-        min64(ns, idle_ns);
-}
-
 static bool is_lost_in_startup(const struct ledger *ledger, const struct prescription *prescription)
 {
     const struct step *startup = &ledger->startup;
@@ -229,8 +204,6 @@ static struct prescription prescribe(const struct findings *findings, const stru
         {rule}, .is_in_every_step = reaches_every_step(findings, ledger, symptom, rule)};
     struct remedy *remedy = &prescription.remedy;
 
-    if (rule->wasted_work)
-        reach_work(ledger, &symptom, &prescription);
     vec_for_each (finding, &findings->in_launch)
         reach_finding(ledger, symptom, finding, &prescription);
     if (ledger->steps.count)

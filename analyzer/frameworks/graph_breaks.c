@@ -1,9 +1,9 @@
-/* Graph breaks, where torch.compile splits a function into pieces that it runs one by one. */
+/* Graph breaks, where torch.compile splits a function. ledger/pieces.c finds what they cost. */
+#include "base/tally.h"
 #include "frameworks/framework.h"
 #include "timeline/python.h"
 
-#define EVAL_FRAME "*/torch/_dynamo/eval_frame.py"
-#define AOT_AUTOGRAD "*/torch/_functorch/_aot_autograd/*"
+#include <limits.h>
 
 /* A library that asks for a break, as optimizers do, leaves the user nothing to change. */
 bool span_is_avoidable_break(const struct span *span)
@@ -12,78 +12,73 @@ bool span_is_avoidable_break(const struct span *span)
            !(*span->outcome && text_is(span->detail, "a request for one"));
 }
 
-static const struct span *first_break(const struct process *process)
+NAMED_VEC(breaks, const struct span *);
+
+static struct breaks find_breaks(const struct process *process)
 {
-    vec_for_each (thread, &process->threads)
-        vec_for_each (span, &thread->spans)
-            if (span_is_avoidable_break(span))
-                return span;
-    return NULL;
+    struct breaks breaks = {0};
+
+    if (process->has_span[SPAN_COMPILE_NOTE])
+        vec_for_each (thread, &process->threads)
+            vec_for_each (span, &thread->spans)
+                if (span_is_avoidable_break(span))
+                    vec_push(&breaks, span);
+    return breaks;
 }
 
-static bool has_break(const struct symptom *symptom)
+const struct span *first_graph_break(const struct process *process)
 {
-    return first_break(symptom->process) != NULL;
+    AUTO_FREE struct breaks breaks = find_breaks(process);
+    const struct span *first = NULL;
+
+    vec_for_each (each, &breaks)
+        if (!first || (*each)->start_ns < first->start_ns)
+            first = *each;
+    return first;
 }
 
-/* What PyTorch runs to enter and leave a piece, and to call a module that no piece holds. */
-static bool is_wrapper(const struct python_frame *frame)
+/* Dynamo's copy of a function may show its first line for all that comes before the break. */
+static const char *next_break_site(const struct breaks *breaks, const char *site)
 {
-    static const char *const files[] = {EVAL_FRAME,
-                                        AOT_AUTOGRAD,
-                                        "*/torch/_inductor/output_code.py",
-                                        "*/torch/_inductor/utils.py",
-                                        "*/torch/autograd/function.py",
-                                        "*/torch/nn/modules/module.py"};
+    const char *colon = strrchr(site, ':'), *next = "";
+    long least = LONG_MAX;
 
-    for (size_t i = 0; i < ARRAY_LENGTH(files); i++)
-        if (python_frame_matches(frame, files[i], "*"))
-            return true;
-    return false;
-}
+    if (!colon)
+        return next;
 
-/* It shows in a compiled function only while that runs what no piece holds. */
-static bool is_users(const struct python_frame *frame)
-{
-    return frame && frame->is_users;
-}
-
-/* When later steps were in compiled code, with such a frame innermost and outside CUDA. */
-static struct intervals times_in(const struct symptom *symptom,
-                                 bool (*is_wanted)(const struct python_frame *))
-{
-    struct interval steps = later_steps(symptom);
-    struct intervals times = {0};
-
-    vec_for_each (thread, &symptom->process->threads)
-        vec_for_starting (sample, &thread->python, &steps)
-            if (is_wanted(sample->frame) && (python_frame_find(sample->frame, EVAL_FRAME, "*") ||
-                                             python_frame_find(sample->frame, AOT_AUTOGRAD, "*")))
-                intervals_subtract(INTERVAL_OF(sample), &thread->in_calls, &times);
-    intervals_merge(&times);
-    intervals_remove(&times, &symptom->process->gpu_awaited);
-    return times;
-}
-
-/* The user's frames check guards there, but may also do real work, which would stay. So they count
- * for no more than the wrappers do. */
-static struct intervals between_pieces(const struct symptom *symptom)
-{
-    struct intervals between = times_in(symptom, is_wrapper);
-    AUTO_FREE struct intervals own = times_in(symptom, is_users);
-    int64_t left_ns = intervals_total(&between);
-
-    vec_for_each (piece, &own) {
-        intervals_add(&between, piece->start_ns, min64(piece->end_ns, piece->start_ns + left_ns));
-        left_ns -= DURATION(piece);
+    size_t file_length = (size_t)(colon + 1 - site);
+    vec_for_each (each, breaks) {
+        if (strncmp((*each)->site, site, file_length))
+            continue;
+        long lines = strtol((*each)->site + file_length, NULL, 10) - strtol(colon + 1, NULL, 10);
+        if (lines >= 0 && lines < least) {
+            least = lines;
+            next = (*each)->site;
+        }
     }
-    intervals_merge(&between);
-    return between;
+    return next;
+}
+
+const char *busiest_break_site(const struct process *process, struct interval steps)
+{
+    AUTO_FREE struct breaks breaks = find_breaks(process);
+    AUTO(tally_free) struct tally sites = {0};
+
+    vec_for_each (thread, &process->threads) {
+        vec_for_starting (sample, &thread->python, &steps) {
+            const struct python_frame *own = python_user_frame(sample->frame);
+            const char *site = next_break_site(&breaks, python_user_site(own));
+            if (*site && python_frame_find(own, DYNAMO_WRAPPERS, "*") &&
+                !thread_span_at(thread, SPAN_COMPILE, sample->start_ns))
+                tally_add(&sites, site, DURATION(sample));
+        }
+    }
+    return sites.count ? tally_top(&sites) : first_graph_break(process)->site;
 }
 
 static char *say_where(const struct symptom *symptom)
 {
-    const char *site = first_break(symptom->process)->site;
+    const char *site = busiest_break_site(symptom->process, later_steps(symptom));
 
     return *site ? xasprintf("Remove the graph break at %s, and any others that "
                              "torch.compile(..., fullgraph=True) then shows",
@@ -92,9 +87,9 @@ static char *say_where(const struct symptom *symptom)
 }
 
 static const struct remedy_rule remedies[] = {
-    {"remove_graph_breaks",
-     .action = "Remove the graph breaks that torch.compile(..., fullgraph=True) shows",
-     .caveat = "often more: this counts only the host's time between the compiled pieces",
-     .fits = has_break, .wasted_work = between_pieces, .word = say_where}};
+    {"remove_graph_breaks", IN_STEPS,
+     "Remove the graph breaks that torch.compile(..., fullgraph=True) shows",
+     "often more, as kernels fuse and autograd has less to do", .reason = REASON_GRAPH_BREAK,
+     .word = say_where}};
 
 const struct framework graph_breaks_framework = {.remedies = LIST(remedies)};

@@ -83,8 +83,6 @@ struct remedy_rule {
     double (*reach)(const struct symptom *symptom);
     bool (*fits)(const struct symptom *symptom);        /* NULL: any program and settings */
     int64_t (*limit_ns)(const struct symptom *symptom); /* the most it can save; may be NULL */
-    /* Instead of `reach`: the host's `work` that steady steps would be spared. The caller frees. */
-    struct intervals (*wasted_work)(const struct symptom *symptom);
     enum reason reason; /* beside `reach` and `moves`: what it saves outright all the same */
     bool moves;         /* start-up pays what the steps no longer do */
     bool stops_growth;  /* of device memory, whatever time it saves */

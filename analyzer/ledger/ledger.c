@@ -219,6 +219,8 @@ void ledger_build(struct ledger *ledger, const struct scopes *scopes)
     ledger_prepare(ledger, scopes);
     critical_path_follow(ledger);
     ledger_balance(ledger);
+    if (pieces_charge(ledger))
+        ledger_balance(ledger);
 }
 
 void ledger_revise(struct ledger *ledger, const struct segments *over)

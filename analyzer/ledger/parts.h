@@ -26,6 +26,9 @@ void crowding_charge(const struct crowded_pools *pools, const struct thread *thr
  * total, in proportion to their lengths. */
 void crowding_even_out(struct ledger *ledger);
 
+/* Charges the steps of a balanced ledger with graph breaks. Returns whether there are any. */
+bool pieces_charge(struct ledger *ledger);
+
 /* NULL unless the process is a compiler. */
 const char *compiler_name(const struct process *process);
 

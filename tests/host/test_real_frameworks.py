@@ -219,9 +219,13 @@ class RealFrameworkTest(TracedCase):
         )
 
     def test_the_time_between_compiled_pieces_is_what_a_graph_break_costs(self):
+        """The break in `prepare` comes first, but the steps never run it."""
         self.require("torch")
         source = """
             import torch
+            @torch.compile(backend="aot_eager")
+            def prepare(x): return x.sin() if x.sum() > 0 else x
+            prepare(torch.ones(2))
             class Block(torch.nn.Linear):
                 def forward(self, x):
                     x = super().forward(x).tanh()

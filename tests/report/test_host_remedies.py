@@ -195,7 +195,16 @@ class HostRemedies(Case):
 
     def test_graph_breaks(self):
         words = "1 graph break: a branch on", "Remove the graph break at small_host.py:127"
-        self.assert_fixes("graph_breaks", "remove_graph_breaks", 1210, *words)
+        cost = "Every step pays a cost", "host stall [small_host.py:127]", "graph breaks in torch"
+        self.assert_fixes("graph_breaks", "remove_graph_breaks", 1210, *words, *cost)
+
+    def test_graph_breaks_are_not_what_makes_one_step_slow(self):
+        report = self.report(RECORDED / "break_recompiles.db.gz")
+        slow, steady = report["steps"][46], report["steps"][150]
+        self.assertGreater(slow["wall_ns"], 2 * steady["wall_ns"])
+        self.assertAlmostEqual(
+            slow["causes"]["host_stall"] / steady["causes"]["host_stall"], 1, delta=0.1
+        )
 
     def test_removing_a_graph_break_saves_nothing_while_the_gpu_is_busy(self):
         trace = RECORDED / "break_gpu_bound.db.gz"

@@ -1,0 +1,170 @@
+/* What graph breaks cost the host: torch.compile then runs a function as many pieces, one by one.
+ */
+#include "frameworks/framework.h"
+#include "ledger/claims.h"
+#include "ledger/parts.h"
+#include "timeline/python.h"
+
+#include <math.h>
+
+/* Where a stack is. One whole graph would have the first two as well. */
+enum spot {
+    ELSEWHERE,      /* in a graph, or outside compiled code */
+    AT_FIRST_PIECE, /* entering or leaving it */
+    AT_LATER_PIECE, /* likewise, or checking its guards */
+    AT_BACKWARD_PIECE,
+    IN_PROGRAM, /* in what no piece holds */
+    SPOT_COUNT
+};
+
+/* Dynamo's own frames, and those that call a module. */
+static bool only_calls(const struct python_frame *frame)
+{
+    return python_frame_matches(frame, "*/torch/_dynamo/*", "*") ||
+           python_frame_matches(frame, "*/torch/nn/modules/module.py", "*");
+}
+
+/* torch.compiler.disable has its wrapper in the same file. */
+static bool calls_compiled(const struct python_frame *frame)
+{
+    return python_frame_matches(frame, DYNAMO_WRAPPERS, "*") &&
+           !text_starts_with(frame->function, "DisableContext");
+}
+
+static bool is_within_compiled(const struct python_frame *frame)
+{
+    while (frame && !calls_compiled(frame))
+        frame = frame->caller;
+    return frame != NULL;
+}
+
+/* An FX graph, or the code that Inductor wrote for one. */
+static bool runs_graph(const struct python_frame *frame)
+{
+    return python_frame_matches(frame, "<eval_with_key>*", "*") ||
+           python_frame_matches(frame, "*/torch/fx/*", "*") ||
+           (python_frame_matches(frame->caller, "*/torch/_inductor/*", "*") &&
+            !python_frame_matches(frame, "*/torch/*", "*"));
+}
+
+/* Whether the frame is the compiled function itself, before any break. */
+static bool opens_function(const struct python_frame *frame)
+{
+    if (strstr(frame->function, "torch_dynamo_resume_in"))
+        return false;
+    for (frame = frame->caller; only_calls(frame); frame = frame->caller)
+        if (calls_compiled(frame))
+            return true;
+    return false;
+}
+
+static enum spot spot_of(const struct python_frame *innermost)
+{
+    const struct python_frame *entry = NULL;
+
+    for (const struct python_frame *frame = innermost; frame; frame = frame->caller) {
+        if (runs_graph(frame))
+            return ELSEWHERE;
+        if (python_frame_matches(frame, "*/torch/_functorch/*aot_autograd*", "*"))
+            entry = frame;
+    }
+
+    const struct python_frame *program = entry ? entry->caller : innermost;
+    while (only_calls(program))
+        program = program->caller;
+    if (!is_within_compiled(program))
+        return entry ? AT_BACKWARD_PIECE : ELSEWHERE;
+    if (entry)
+        return opens_function(program) ? AT_FIRST_PIECE : AT_LATER_PIECE;
+    return program == innermost ? IN_PROGRAM : AT_LATER_PIECE;
+}
+
+/* When the step did nothing that has a reason, and was not waiting for the GPU. */
+static void add_plain_work(const struct process *process, const struct step *step,
+                           struct intervals *plain)
+{
+    vec_for_each (segment, &step->segments)
+        if (!segment->reason)
+            intervals_subtract(INTERVAL_OF(segment), &process->gpu_awaited, plain);
+}
+
+/* How much of that work one whole graph would not do. */
+static double extra_ns(const struct process *process, const struct intervals *plain)
+{
+    struct interval window = HULL(plain->items, vec_last(plain));
+    double ns[SPOT_COUNT] = {0};
+
+    vec_for_each (thread, &process->threads)
+        vec_for_overlapping (sample, &thread->python, &window)
+            ns[spot_of(sample->frame)] += (double)COVERED(plain, sample);
+
+    /* A backward piece's stack does not show which it is. */
+    double later_share = ns[AT_LATER_PIECE] / (ns[AT_LATER_PIECE] + ns[AT_FIRST_PIECE] + 1);
+    double entering_ns = ns[AT_LATER_PIECE] + later_share * ns[AT_BACKWARD_PIECE];
+    /* The program's own code may also do real work, which would stay. */
+    return entering_ns + fmin(ns[IN_PROGRAM], entering_ns);
+}
+
+static void charge(struct step *step, const struct intervals *plain, int64_t ns)
+{
+    AUTO_FREE struct segments over = {0};
+    struct segment lost = segment_of(REASON_GRAPH_BREAK, step->thread);
+
+    lost.inferred = true;
+    vec_for_each (work, plain) {
+        segments_push(&over, &lost,
+                      (struct interval){work->start_ns, min64(work->end_ns, work->start_ns + ns)});
+        ns -= DURATION(work);
+    }
+    segments_overlay(&step->segments, &over);
+}
+
+/*
+ * A piece takes far less than a poll, so the steps share their total in proportion to their work.
+ * Breaks do not make one step slower than another, unless it calls the model more often.
+ */
+static void charge_steps(const struct process *process, const struct step_loop *steps)
+{
+    AUTO_FREE struct intervals all_plain = {0};
+    double count = 0, passes = 0;
+
+    vec_for_each (step, steps) {
+        if (step->slow)
+            continue;
+        add_plain_work(process, step, &all_plain);
+        count++;
+        passes += (double)step->passes;
+    }
+    intervals_merge(&all_plain);
+    if (!all_plain.count)
+        return;
+
+    /* The host's time is lost only as far as the GPU was waiting for it. */
+    double plain_ns = (double)intervals_total(&all_plain);
+    double share = fmin(extra_ns(process, &all_plain) / plain_ns, 1 - steps->steady.gpu_busy);
+    vec_for_each (step, steps) {
+        AUTO_FREE struct intervals plain = {0};
+        add_plain_work(process, step, &plain);
+        double ns = (double)intervals_total(&plain);
+        if (step->slow)
+            ns = fmin(ns, plain_ns * (passes ? (double)step->passes / passes : 1 / count));
+        charge(step, &plain, (int64_t)(share * ns));
+    }
+}
+
+bool pieces_charge(struct ledger *ledger)
+{
+    const struct span *first = first_graph_break(ledger->process);
+
+    if (!first)
+        return false;
+    vec_for_each (loop, &ledger->loops) {
+        enum bound bound = loop->steady.bound;
+        size_t skipped = vec_first_from(loop, first->start_ns);
+        struct step_loop steps = {loop->items + skipped, loop->count - skipped, loop->steady};
+        if (steps.count && bound != BOUND_GPU &&
+            (bound != BOUND_UNKNOWN || !process_uses_gpu(ledger->process)))
+            charge_steps(ledger->process, &steps);
+    }
+    return true;
+}
