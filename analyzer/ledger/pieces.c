@@ -79,30 +79,48 @@ static enum spot spot_of(const struct python_frame *innermost)
     return program == innermost ? IN_PROGRAM : AT_LATER_PIECE;
 }
 
-/* When the step did nothing that has a reason, and was not waiting for the GPU. */
-static void add_plain_work(const struct process *process, const struct step *step,
-                           struct intervals *plain)
+static void add_plain_work(const struct step *step, struct intervals *plain)
 {
     vec_for_each (segment, &step->segments)
         if (!segment->reason)
-            intervals_subtract(INTERVAL_OF(segment), &process->gpu_awaited, plain);
+            intervals_add(plain, segment->start_ns, segment->end_ns);
+}
+
+/* At `watch` the calls are not recorded, but waits for the GPU are. */
+static int64_t reading_back_ns(const struct thread *thread, struct interval when)
+{
+    int64_t ns = 0;
+
+    vec_for_starting (call, &thread->calls, &when)
+        if (call_kind_is_sync(call->kind) || call->kind == CALL_COPY ||
+            call->kind == CALL_COPY_ASYNC)
+            ns += OVERLAP(call, &when);
+    return max64(ns, COVERED(&thread->process->gpu_awaited, &when));
 }
 
 /* How much of that work one whole graph would not do. */
 static double extra_ns(const struct process *process, const struct intervals *plain)
 {
     struct interval window = HULL(plain->items, vec_last(plain));
-    double ns[SPOT_COUNT] = {0};
+    double ns[SPOT_COUNT] = {0}, syncing_ns = 0;
 
-    vec_for_each (thread, &process->threads)
-        vec_for_overlapping (sample, &thread->python, &window)
-            ns[spot_of(sample->frame)] += (double)COVERED(plain, sample);
+    vec_for_each (thread, &process->threads) {
+        vec_for_overlapping (sample, &thread->python, &window) {
+            enum spot spot = spot_of(sample->frame);
+            ns[spot] += (double)COVERED(plain, sample);
+            if (spot == IN_PROGRAM)
+                vec_for_overlapping (work, plain, sample)
+                    syncing_ns += (double)reading_back_ns(thread, INTERSECTION(work, sample));
+        }
+    }
+    if (ns[AT_LATER_PIECE] <= 0)
+        return 0;
 
     /* A backward piece's stack does not show which it is. */
-    double later_share = ns[AT_LATER_PIECE] / (ns[AT_LATER_PIECE] + ns[AT_FIRST_PIECE] + 1);
+    double later_share = ns[AT_LATER_PIECE] / (ns[AT_LATER_PIECE] + ns[AT_FIRST_PIECE]);
     double entering_ns = ns[AT_LATER_PIECE] + later_share * ns[AT_BACKWARD_PIECE];
-    /* The program's own code may also do real work, which would stay. */
-    return entering_ns + fmin(ns[IN_PROGRAM], entering_ns);
+    /* The rest of the program's own code may be real work, which would stay. */
+    return entering_ns + syncing_ns + fmin(ns[IN_PROGRAM] - syncing_ns, entering_ns);
 }
 
 static void charge(struct step *step, const struct intervals *plain, int64_t ns)
@@ -131,7 +149,7 @@ static void charge_steps(const struct process *process, const struct step_loop *
     vec_for_each (step, steps) {
         if (step->slow)
             continue;
-        add_plain_work(process, step, &all_plain);
+        add_plain_work(step, &all_plain);
         count++;
         passes += (double)step->passes;
     }
@@ -144,10 +162,11 @@ static void charge_steps(const struct process *process, const struct step_loop *
     double share = fmin(extra_ns(process, &all_plain) / plain_ns, 1 - steps->steady.gpu_busy);
     vec_for_each (step, steps) {
         AUTO_FREE struct intervals plain = {0};
-        add_plain_work(process, step, &plain);
+        add_plain_work(step, &plain);
         double ns = (double)intervals_total(&plain);
         if (step->slow)
             ns = fmin(ns, plain_ns * (passes ? (double)step->passes / passes : 1 / count));
+        intervals_remove(&plain, &process->gpu_awaited);
         charge(step, &plain, (int64_t)(share * ns));
     }
 }
