@@ -79,23 +79,16 @@ static int64_t last_move_to_gpu_ns(const struct thread *thread, int64_t until_ns
     return 0;
 }
 
-/* Drawing weights that are kept, on the host, before they are moved to the GPU. */
+/* Drawing weights that may be kept, on the host, before they are moved to the GPU. */
 static double draws_on_host(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
     const struct thread *thread = segment->thread;
-    int64_t ns = 0;
 
-    if (segment->cause != CAUSE_WORK || segment->reason || !thread)
+    if (segment->reason != REASON_DRAWING ||
+        last_move_to_gpu_ns(thread, symptom->first_result_ns) < segment->start_ns)
         return 0;
-    vec_for_overlapping (sample, &thread->python, segment) {
-        struct interval piece = INTERSECTION(sample, segment);
-        if (is_within(sample->frame, REASON_RANDOM_INIT))
-            ns += DURATION(&piece) - COVERED(&thread->in_calls, &piece);
-    }
-    if (!ns || last_move_to_gpu_ns(thread, symptom->first_result_ns) < segment->start_ns)
-        return 0;
-    return (double)ns / (double)DURATION(segment);
+    return 1 - (double)COVERED(&thread->in_calls, segment) / (double)DURATION(segment);
 }
 
 /* The program has to wait for its last save, however that is made. */
@@ -171,10 +164,10 @@ static char *say_fewer(const struct symptom *symptom)
 }
 
 static const struct python_rule python_rules[] = {
-    {"*/torch/nn/init.py", "*", REASON_RANDOM_INIT},
-    {"*", "*reset_parameters", REASON_RANDOM_INIT},
-    {"*", "*init_weights*", REASON_RANDOM_INIT},
-    {"*/timm/layers/weight_init.py", "*", REASON_RANDOM_INIT},
+    {"*/torch/nn/init.py", "*", REASON_DRAWING},
+    {"*", "*reset_parameters", REASON_DRAWING},
+    {"*", "*init_weights*", REASON_DRAWING},
+    {"*/timm/layers/weight_init.py", "*", REASON_DRAWING},
     {MODULE, "*convert", REASON_CAST, .innermost = true},
     {MODULE, "*_apply", REASON_CAST, .innermost = true},
     {MODULE, "Module.half.*", REASON_CAST, .innermost = true},

@@ -371,7 +371,8 @@ char *finding_evidence(const struct ledger *ledger, const struct finding *findin
         append_loads(&text, evidence);
     else if (finding->cause == CAUSE_ALLOCATION)
         append_allocations(&text, ledger->process, evidence);
-    else if (cause_is_named(finding->cause) || finding->reason == REASON_RANDOM_INIT)
+    else if (cause_is_named(finding->cause) || finding->reason == REASON_RANDOM_INIT ||
+             finding->reason == REASON_DRAWING)
         append_labels(&text, evidence, 3);
     else
         append_seen(&text, ledger, finding);

@@ -9,6 +9,7 @@
 #define REASONS(X) \
     X(REASON_NONE, "", CAUSE_WORK, "") \
     X(REASON_RANDOM_INIT, "random_init", CAUSE_WORK, "random weights that are then overwritten") \
+    X(REASON_DRAWING, "random_weights", CAUSE_WORK, "drawing random weights") \
     X(REASON_COMPUTING, "computing", CAUSE_WORK, "extra computing on the host") \
     X(REASON_DRIVER_START, "driver_start", CAUSE_DRIVER_INIT, "cuInit") \
     X(REASON_CONTEXT, "context", CAUSE_CONTEXT_INIT, "creating the context") \

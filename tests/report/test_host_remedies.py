@@ -42,10 +42,16 @@ class HostRemedies(Case):
         overwritten = self.savings(RECORDED / "random_init.db.gz")
         self.assertNotIn("build_on_gpu", overwritten)
         keep = "UPDATE strings SET text = 'unknown' WHERE text = 'overwritten';"
-        kept = self.savings(self.changed("random_init", keep))
+        trace = self.changed("random_init", keep)
+        self.assertIn("drawing random weights", self.coldspot("report", trace).stdout)
+        kept = self.savings(trace)
         self.assertAlmostEqual(
             kept["build_on_gpu"] / overwritten["skip_random_init"], 1, delta=0.05
         )
+
+        reads = "UPDATE strings SET text = '/lib/reader.py' WHERE text LIKE '%torch/nn/init.py';"
+        trace = self.changed("random_init", keep + reads)
+        self.assertNotIn("drawing random weights", self.coldspot("report", trace).stdout)
 
         never_move = "UPDATE strings SET text = 'other' WHERE text LIKE '%._apply';"
         self.assertNotIn(

@@ -36,19 +36,16 @@ static struct intervals waiting_times(const struct thread *thread)
     return times;
 }
 
-/* The times whose random weights were kept. Any thread may have loaded others over them. */
-static struct intervals never_overwritten(const struct process *process)
+/* A function that is named for initialising may call anything, such as a file's reader. */
+static bool only_draws(const struct python_frame *frame, const struct python_rule *rule)
 {
-    AUTO_FREE struct intervals overwritten = process_span_times(process, KIND(SPAN_OVERWRITTEN));
-    struct intervals rest = {0};
-    intervals_subtract((struct interval){-TIMELINE_LIMIT, TIMELINE_LIMIT}, &overwritten, &rest);
-    return rest;
+    return python_rule_of(frame) == rule || !text_is(rule->file, "*");
 }
 
 static void claim_stacks(const struct ledger *ledger, const struct thread *thread,
                          const struct intervals *waiting, struct claims *claims)
 {
-    AUTO_FREE struct intervals kept = {0};
+    AUTO_FREE struct intervals overwritten = {0};
     AUTO(intern_free) struct intern known = {0};
 
     vec_for_each (sample, &thread->python) {
@@ -57,9 +54,15 @@ static void claim_stacks(const struct ledger *ledger, const struct thread *threa
             continue;
         struct claim claim = CLAIM(sample, rule->reason, PRIORITY_PYTHON, rule->name);
         switch (rule->reason) {
-        case REASON_RANDOM_INIT:
-            kept = kept.count ? kept : never_overwritten(ledger->process);
-            claims_add_outside(claims, claim, &kept);
+        case REASON_DRAWING:
+            /* Any thread may have loaded other weights over them. */
+            if (!overwritten.count && ledger->process->has_span[SPAN_OVERWRITTEN])
+                overwritten = process_span_times(ledger->process, KIND(SPAN_OVERWRITTEN));
+            vec_for_overlapping (time, &overwritten, sample)
+                claims_add(claims,
+                           CLAIM(&INTERSECTION(time, sample), REASON_RANDOM_INIT, PRIORITY_PYTHON));
+            if (!COVERED(&overwritten, sample) && only_draws(sample->frame, rule))
+                claims_add_outside(claims, claim, waiting);
             break;
         case REASON_CAST:
             claims_add_outside(claims, claim, &thread->in_calls);
