@@ -199,6 +199,12 @@ class HostRemedies(Case):
         savings = self.savings(RECORDED / "break_recompiles.db.gz")
         self.assertLess(savings.get("tensor_argument", 0), 200 * MS)
 
+    def test_one_stack_in_a_steady_launch_is_no_set_up(self):
+        """Its sample also covers a gap between calls, in which the thread did something else."""
+        step = self.report(RECORDED / "gil_backward.db.gz")["steps"][30]
+        self.assertLess(step["causes"].get("library_setup", 0), MS / 2)
+        self.assertFalse(step["slow"])
+
     def test_graph_breaks(self):
         words = "1 graph break: a branch on", "Remove the graph break at small_host.py:127"
         cost = "Every step pays a cost", "host stall [small_host.py:127]", "graph breaks in torch"

@@ -40,6 +40,7 @@ static const struct stack_rule *rule_for(const struct frame *frame)
     return NULL;
 }
 
+/* The stack was caught at one instant of the sample, so it speaks for no gap that is shorter. */
 static void claim_long_gaps(const struct thread *thread, struct claim claim, struct claims *claims)
 {
     const struct intervals *calls = &thread->in_calls;
@@ -50,7 +51,7 @@ static void claim_long_gaps(const struct thread *thread, struct claim claim, str
         struct interval shared = INTERSECTION(&gap, &claim);
         if (gap.start_ns >= claim.end_ns)
             break;
-        if (DURATION(&gap) >= SHORTEST_SETUP)
+        if (DURATION(&gap) >= max64(SHORTEST_SETUP, DURATION(&claim)))
             claims_add(claims, CLAIM(&shared, claim.reason, claim.priority, claim.name));
     }
 }
