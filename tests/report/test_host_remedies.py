@@ -53,6 +53,12 @@ class HostRemedies(Case):
         trace = self.changed("random_init", keep + reads)
         self.assertNotIn("drawing random weights", self.coldspot("report", trace).stdout)
 
+        mode = """UPDATE python_frames SET file_id = (
+            SELECT id FROM strings WHERE text LIKE '%torch/utils/_device.py') WHERE file_id IN (
+            SELECT id FROM strings WHERE text LIKE '%nn/init.py' OR text LIKE '%/overrides.py');"""
+        trace = self.changed("random_init", keep + mode)
+        self.assertIn("drawing random weights", self.coldspot("report", trace).stdout)
+
         never_move = "UPDATE strings SET text = 'other' WHERE text LIKE '%._apply';"
         self.assertNotIn(
             "build_on_gpu", self.savings(self.changed("random_init", keep + never_move))

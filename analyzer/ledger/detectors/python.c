@@ -1,4 +1,5 @@
 /* What Python's stacks, marks and hooks say that a thread was doing. */
+#include "timeline/python.h"
 #include "ledger/detectors/detector.h"
 #include "timeline/frame_names.h"
 #include "timeline/waits.h"
@@ -39,6 +40,9 @@ static struct intervals waiting_times(const struct thread *thread)
 /* A function that is named for initialising may call anything, such as a file's reader. */
 static bool only_draws(const struct python_frame *frame, const struct python_rule *rule)
 {
+    /* `with torch.device(...)` passes every operation through a function of its own. */
+    while (python_frame_matches(frame, "*/torch/utils/_device.py", "*"))
+        frame = frame->caller;
     return python_rule_of(frame) == rule || !text_is(rule->file, "*");
 }
 
