@@ -74,6 +74,8 @@
  * graph_recording  PyTorch making a CUDA graph. name: under torch.compile, "warm-up", "record" and
  *                the "call" around them, else "capture". detail: input shapes. value: 1 if it did
  *                so before for this code.
+ * resume         The user's coroutine went on after a long await at `site`; no duration.
+ *                value: how long it had waited, ns.
  * operator       A framework operator, from an imported trace. detail: its shapes.
  * wait           What a sampled thread waited for. name: a kind of channel, below. value: its id.
  *                A wait on several channels has a span for each.
@@ -111,7 +113,8 @@
     X(SPAN_PAGE_FAULTS, "page_faults")         \
     X(SPAN_FORK, "fork")                       \
     X(SPAN_PICKLE, "pickle")                   \
-    X(SPAN_ALLOCATION, "allocation")
+    X(SPAN_ALLOCATION, "allocation")           \
+    X(SPAN_RESUME, "resume")
 
 /* Where a Python thread can be: in the user's own code, or within a framework's mark. */
 #define PLACE_KINDS(X)                                                                         \

@@ -94,12 +94,42 @@ static const char *commonest_site(const struct finding *finding)
     return tally_top(&sites);
 }
 
+static bool idles_in_event_loop(const struct segment *segment)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &segment->thread->python, segment)
+        ns += python_awaits_events(sample->frame) ? OVERLAP(sample, segment) : 0;
+    return ns * 2 > DURATION(segment);
+}
+
+/* Of the awaits that were under way then, the last to end in that step is what held it up. */
+static const char *awaiting_site(const struct finding *finding, const struct segment *segment)
+{
+    int64_t middle_ns = segment->start_ns + DURATION(segment) / 2;
+    struct interval after = {middle_ns, middle_ns};
+    const char *site = "";
+
+    if (!segment->thread || !idles_in_event_loop(segment))
+        return site;
+    vec_for_each (step, &finding->steps)
+        if (ENCLOSES(*step, segment))
+            after.end_ns = (*step)->end_ns;
+    vec_for_starting (span, &segment->thread->spans, &after)
+        if (span->kind == SPAN_RESUME && span->start_ns - middle_ns <= span->value)
+            site = span->site;
+    return site;
+}
+
 static const char *site_of(const struct finding *finding, const struct segment *longest)
 {
     const struct evidence *evidence = &finding->evidence;
     bool is_brief = DURATION(longest) < SHORTEST_SEEN;
+    const char *awaiting = awaiting_site(finding, longest);
     int64_t recorded_ns = 0;
 
+    if (*awaiting)
+        return awaiting;
     vec_for_each (span, &evidence->spans) {
         if (!*(*span)->site || (*span)->kind == SPAN_PYTHON_LINE ||
             longest->reason == REASON_EXTENSION) /* the span is the import around it */

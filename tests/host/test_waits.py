@@ -389,6 +389,28 @@ class Chains(WaitsCase):
         """)
         self.assert_placed("sleeping")
 
+    @needs_monitoring
+    def test_an_idle_event_loop_names_the_line_that_awaits(self):
+        self.explain(
+            """
+            import asyncio
+            async def beat():
+                while True: await asyncio.sleep(0.11)
+            async def shards(): yield 0
+            async def ready():
+                async for _ in shards():
+                    await asyncio.sleep(0.9)
+            async def main():
+                heart, idle = asyncio.create_task(beat()), asyncio.create_task(asyncio.sleep(9))
+                await ready()
+                for _ in range(5): model(); optimizer.step()
+                await asyncio.sleep(0.2)
+            asyncio.run(main())
+        """,
+            steps="",
+        )
+        self.assertEqual(self.stall()["site"], self.site("sleep(0.9)"))
+
     def test_a_thread_too_brief_for_a_sample_leads_to_who_started_it(self):
         self.explain("""
             box = queue.Queue()

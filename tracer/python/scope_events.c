@@ -4,17 +4,24 @@
  */
 #include "python/scope_events.h"
 
+#include <stdio.h>
+
+#include "core/record.h"
 #include "cuda/detail.h"
+#include "frames/source.h"
 #include "python/scope_loops.h"
 
 /* Inside a round, a briefer call is neither a step nor a chore between steps. */
 #define BRIEF_INNER_CALL_NS (200 * MICROSECOND)
+/* A server's streams wait less than this for each token, and are many. */
+#define LONG_AWAIT_NS (100 * MILLISECOND)
 
 #define CALLBACK(name) static PyObject *name(PyObject *module, PyObject *const *event, ssize_t size)
 
 /* The scopes of a suspended task, by the address of its frame. */
 struct suspended {
     size_t generation;
+    int64_t since_ns; /* 0 unless it is the innermost of the user's coroutines to await */
     struct open_scope scopes[MAX_OPEN_SCOPES];
 };
 
@@ -110,6 +117,7 @@ static void begin_function(struct followed_code *code)
     struct scope_stack *stack = scope_stack();
     if (!stack)
         return;
+    stack->is_awaiting = false;
     if (scope_start_is_hidden(stack, &code->function)) {
         if (code_is_users(code))
             heat_add(&code->heat, true);
@@ -189,11 +197,26 @@ CALLBACK(on_unwind)
     return answer(true);
 }
 
+/* While a coroutine waits, its thread's stack shows only the event loop. */
+static void record_await(const struct subject *coroutine, int64_t since_ns)
+{
+    int64_t now = clock_now();
+    const char *colon = strrchr(coroutine->site, ':');
+    if (now - since_ns < LONG_AWAIT_NS || !colon)
+        return;
+    char site[SOURCE_SITE_CAPACITY];
+    snprintf(site, sizeof site, "%.*s:%d", (int)(colon - coroutine->site), coroutine->site,
+             PyFrame_GetLineNumber(PyEval_GetFrame()));
+    record_span(&(struct span){SPAN_RESUME, .start_ns = now, .end_ns = now, .value = now - since_ns,
+                               .site = site});
+}
+
 static void resume_task(const struct followed_code *code)
 {
     struct scope_stack *stack = scope_stack();
     if (!stack || stack->hiding)
         return;
+    stack->is_awaiting = false;
     PyObject *key = PyLong_FromVoidPtr(PyEval_GetFrame());
     PyObject *saved = key ? PyDict_GetItem(suspended_tasks, key) : NULL;
     if (saved) {
@@ -205,6 +228,8 @@ static void resume_task(const struct followed_code *code)
             task.scopes[0].subject == &code->function && stack->depth + count <= MAX_OPEN_SCOPES) {
             memcpy(stack->scopes + stack->depth, task.scopes, count * sizeof *task.scopes);
             stack->depth += count;
+            if (task.since_ns)
+                record_await(&code->function, task.since_ns);
         }
         PyDict_DelItem(suspended_tasks, key);
     }
@@ -237,6 +262,19 @@ CALLBACK(on_throw)
     return answer(true);
 }
 
+/* Generators yield too, but values. Asking the object itself could run the program's code. */
+static bool is_future(PyObject *yielded)
+{
+    PyObject *type = PyObject_Type(yielded);
+    PyObject *name = PyType_GetName(type);
+    const char *text = name ? PyUnicode_AsUTF8AndSize(name, NULL) : NULL;
+    bool matches = text && (strstr(text, "Future") || strcmp(text, "Task") == 0);
+    Py_DecRef(name);
+    Py_DecRef(type);
+    PyErr_Clear();
+    return matches;
+}
+
 CALLBACK(on_yield)
 {
     struct followed_code *code = code_to_follow(event[0]);
@@ -249,6 +287,9 @@ CALLBACK(on_yield)
     size_t bytes = (loops_top(stack, call, code) - call) * sizeof *call;
     struct suspended task;
     task.generation = scope_stacks_generation();
+    bool awaits = !stack->is_awaiting && is_future(event[2]);
+    task.since_ns = awaits ? clock_now() : 0;
+    stack->is_awaiting |= awaits;
     memcpy(task.scopes, call, bytes);
     stack->depth = (size_t)(call - stack->scopes);
 

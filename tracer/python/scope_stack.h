@@ -32,6 +32,7 @@ struct scope_stack {
     size_t hiding_calls;
     int64_t latest_mark_ns;
     int32_t tid;
+    bool is_awaiting; /* coroutines that await each other yield in turn, the innermost first */
     LIST_ENTRY(scope_stack) among_all;
 };
 
