@@ -94,42 +94,12 @@ static const char *commonest_site(const struct finding *finding)
     return tally_top(&sites);
 }
 
-static bool idles_in_event_loop(const struct segment *segment)
-{
-    int64_t ns = 0;
-
-    vec_for_overlapping (sample, &segment->thread->python, segment)
-        ns += python_awaits_events(sample->frame) ? OVERLAP(sample, segment) : 0;
-    return ns * 2 > DURATION(segment);
-}
-
-/* Of the awaits that were under way then, the last to end in that step is what held it up. */
-static const char *awaiting_site(const struct finding *finding, const struct segment *segment)
-{
-    int64_t middle_ns = segment->start_ns + DURATION(segment) / 2;
-    struct interval after = {middle_ns, middle_ns};
-    const char *site = "";
-
-    if (!segment->thread || !idles_in_event_loop(segment))
-        return site;
-    vec_for_each (step, &finding->steps)
-        if (ENCLOSES(*step, segment))
-            after.end_ns = (*step)->end_ns;
-    vec_for_starting (span, &segment->thread->spans, &after)
-        if (span->kind == SPAN_RESUME && span->start_ns - middle_ns <= span->value)
-            site = span->site;
-    return site;
-}
-
 static const char *site_of(const struct finding *finding, const struct segment *longest)
 {
     const struct evidence *evidence = &finding->evidence;
     bool is_brief = DURATION(longest) < SHORTEST_SEEN;
-    const char *awaiting = awaiting_site(finding, longest);
     int64_t recorded_ns = 0;
 
-    if (*awaiting)
-        return awaiting;
     vec_for_each (span, &evidence->spans) {
         if (!*(*span)->site || (*span)->kind == SPAN_PYTHON_LINE ||
             longest->reason == REASON_EXTENSION) /* the span is the import around it */
@@ -146,6 +116,37 @@ static const char *site_of(const struct finding *finding, const struct segment *
             : sampled_site(finding, longest);
     site = *site ? site : heaviest_site(evidence);
     return *site || !step_is_phase(finding->worst) ? site : finding->worst->scope->site;
+}
+
+static bool idles_in_event_loop(const struct thread *thread, const struct segment *segment)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &thread->python, segment)
+        ns += python_awaits_events(sample->frame) ? OVERLAP(sample, segment) : 0;
+    return ns * 2 > DURATION(segment);
+}
+
+/*
+ * An idle event loop's own line only started it. Of the awaits that were under way, the last to end
+ * in the step is what held that up.
+ */
+static const char *site_behind_event_loop(const struct finding *finding,
+                                          const struct segment *segment, const char *site)
+{
+    const struct step *step = finding->worst;
+
+    vec_for_each (each, &finding->steps)
+        step = ENCLOSES(*each, segment) ? *each : step;
+    if (!step->thread || !idles_in_event_loop(step->thread, segment) ||
+        !text_is(site, thread_site(step->thread, NULL, INTERVAL_OF(segment))))
+        return site;
+
+    struct interval after = {segment->start_ns + DURATION(segment) / 2, step->end_ns};
+    vec_for_starting (span, &step->thread->spans, &after)
+        if (span->kind == SPAN_RESUME && span->start_ns - after.start_ns <= span->value)
+            site = span->site;
+    return site;
 }
 
 /* Whether what it did before that time is all loaded. Samples cover a thread's life. */
@@ -367,7 +368,8 @@ void finding_examine(struct finding *finding, const struct ledger *ledger)
             longest = segment;
     }
     finding->inferred = inferred_ns * 2 > finding->ns;
-    finding->site = longest ? site_of(finding, longest) : "";
+    finding->site =
+        longest ? site_behind_event_loop(finding, longest, site_of(finding, longest)) : "";
     if (finding->reason == REASON_GRAPH_BREAK) /* its segments are shares, with no true place */
         finding->site = busiest_break_site(
             ledger->process, HULL(evidence->segments.items, vec_last(&evidence->segments)));

@@ -2,13 +2,12 @@
 
 #include "base/text.h"
 #include "frameworks/framework.h"
+#include "ledger/awaited.h"
 #include "ledger/claims.h"
 #include "ledger/parts.h"
 #include "ledger/requests.h"
 #include "timeline/python.h"
 
-#define LONGEST_CHAIN 24
-#define LONGEST_ASIDE (100 * MILLISECONDS)
 /* A connection that nothing was sent on for this long before a wait awaits no reply. */
 #define LONGEST_TURNAROUND (100 * MILLISECONDS)
 
@@ -16,8 +15,6 @@
 struct account {
     bool is_open;
     struct segments claimed; /* only of another process's thread */
-    struct pauses pauses;
-    VEC(struct waker) wakers; /* one for each pause */
 };
 
 /* The same of a process. Detectors need a ledger, and others have none. */
@@ -31,8 +28,9 @@ struct chains {
     const struct ledger *ledger;
     const struct segments *own;
     const struct intervals *busy;
-    struct wakers wakers;
+    struct awaited awaited;
     struct books *books;
+    int64_t part_end_ns;
     bool is_idle; /* so a sender that is no relative is a client, and not followed */
 };
 
@@ -47,80 +45,6 @@ struct link {
 };
 
 static void explain(struct chains *chains, struct link link, struct segments *result);
-
-/* A plain sleep waits for nobody. */
-static bool is_timer(const struct pause *pause)
-{
-    return pause->state == STATE_SLEEP && !pause_is_on(pause, CHANNEL_RETRY);
-}
-
-static bool are_alike(const struct pause *a, const struct pause *b)
-{
-    return a->state == b->state &&
-           (!a->channel_count || !b->channel_count ||
-            (a->channels->kind == b->channels->kind && a->channels->id == b->channels->id));
-}
-
-/* Whether the second goes on with the first, which only timed out. */
-static bool resumes(const struct pause *pause, const struct pause *next)
-{
-    if (next->follows_work || is_timer(next))
-        return false;
-    /* Python needs the GIL to look whether its next nap is needed. */
-    if ((pause_is_on(pause, CHANNEL_RETRY) && pause_is_on(next, CHANNEL_GIL)) ||
-        (pause_is_on(pause, CHANNEL_GIL) && pause_is_on(next, CHANNEL_RETRY)))
-        return true;
-    return pause_is_on(pause, CHANNEL_SPIN) || are_alike(pause, next);
-}
-
-/* The same after a little work, such as showing progress. An event loop's stack tells nothing. */
-static bool resumes_on_same_line(const struct thread *thread, const struct pause *pause,
-                                 const struct pause *next)
-{
-    const struct python_frame *frame = thread_python_amid(thread, INTERVAL_OF(pause));
-    struct interval gap = {pause->end_ns, next->start_ns};
-    bool both_sleep = pause->state == STATE_SLEEP && next->state == STATE_SLEEP;
-
-    return frame && frame == thread_python_amid(thread, INTERVAL_OF(next)) &&
-           DURATION(&gap) < LONGEST_ASIDE && !next->follows_call &&
-           (both_sleep || (are_alike(pause, next) && pause->channel_count == 1 &&
-                           !pause_is_on(pause, CHANNEL_NETWORK) && !python_awaits_events(frame)));
-}
-
-static void find_wakers(const struct chains *chains, const struct thread *thread,
-                        struct account *account)
-{
-    vec_for_each (pause, &account->pauses)
-        vec_push(&account->wakers, (struct waker){0});
-    for (size_t i = account->pauses.count; i-- > 0;) {
-        const struct pause *pause = &account->pauses.items[i];
-        struct waker *waker = &account->wakers.items[i];
-        bool has_next = i + 1 < account->pauses.count;
-        bool goes_on = has_next && resumes(pause, pause + 1);
-        bool polls = pause_is_on(pause, CHANNEL_SPIN) || pause_is_on(pause, CHANNEL_RETRY);
-        bool is_stall = pause_is_stall(pause);
-
-        if (is_stall)
-            *waker = requests_find_lock_holder(&chains->wakers, thread, pause);
-        if (!waker->thread && is_stall)
-            *waker = requests_find_reader(&chains->wakers, thread, pause);
-        if (!waker->thread && is_stall && !is_timer(pause) && !polls)
-            *waker = wakers_find(&chains->wakers, thread, pause, INT64_MAX);
-        if (!waker->thread && is_stall)
-            *waker = requests_find_listener(&chains->wakers, thread, pause);
-        if (!waker->thread && goes_on && !is_timer(pause))
-            *waker = waker[1];
-        if (!waker->thread && is_stall)
-            *waker = requests_find_writer(&chains->wakers, thread, pause);
-        if (!waker->thread && polls && is_stall)
-            *waker = wakers_infer(&chains->wakers, thread, pause);
-        if (!waker->thread && has_next && waker[1].thread &&
-            resumes_on_same_line(thread, pause, pause + 1)) {
-            *waker = waker[1];
-            waker->inferred = waker->is_past_work = true;
-        }
-    }
-}
 
 static struct account *account_of(struct chains *chains, const struct thread *thread)
 {
@@ -139,8 +63,6 @@ static struct account *account_of(struct chains *chains, const struct thread *th
     struct account *account = &books->accounts[thread - process->threads.items];
     if (!account->is_open) {
         account->is_open = true;
-        account->pauses = pauses_find(thread);
-        find_wakers(chains, thread, account);
         if (is_other && thread->samples.count)
             thread_settle(&books->ledger, thread, &account->claimed);
     }
@@ -221,7 +143,7 @@ static struct segment wait_itself(const struct chains *chains, struct link link,
     if (!reason && !has_waker && awaits_own_timer(thread, pause))
         reason = REASON_SLEEP;
     /* Where repeated sleeps were not told apart, any sleep may be a check on another thread. */
-    if (!reason && is_timer(pause) &&
+    if (!reason && pause_is_timer(pause) &&
         (link.depth || process_property(process, PROPERTY_SENSOR, "waits")))
         reason = REASON_SLEEP;
     if (reason || process == chains->ledger->process ||
@@ -245,7 +167,7 @@ static struct waker past_clients(const struct chains *chains, const struct threa
     if (!scopes->serves || pause->start_ns >= scopes->startup.end_ns || is_from_within)
         return waker;
 
-    struct waker preparer = requests_find_preparer(&chains->wakers, thread, pause);
+    struct waker preparer = requests_find_preparer(&chains->awaited.wakers, thread, pause);
     if (!preparer.thread ||
         network_reason(thread_python_amid(thread, INTERVAL_OF(pause)), pause->state))
         return waker;
@@ -256,7 +178,7 @@ static struct waker past_clients(const struct chains *chains, const struct threa
 static struct waker before_acting(const struct chains *chains, struct link link,
                                   const struct pause *pause, struct waker at_end)
 {
-    struct waker exact = wakers_find(&chains->wakers, link.thread, pause, link.until_ns);
+    struct waker exact = wakers_find(&chains->awaited.wakers, link.thread, pause, link.until_ns);
     struct pause before = *pause;
 
     if (exact.thread)
@@ -267,7 +189,7 @@ static struct waker before_acting(const struct chains *chains, struct link link,
     /* One sleep is no loop that checks on something. */
     if (DURATION(&before) / 3 < nap_of(pause) / 2)
         return (struct waker){0};
-    return wakers_infer(&chains->wakers, link.thread, &before);
+    return wakers_infer(&chains->awaited.wakers, link.thread, &before);
 }
 
 static void follow_pause(struct chains *chains, struct link link, const struct pause *pause,
@@ -278,7 +200,7 @@ static void follow_pause(struct chains *chains, struct link link, const struct p
     link.window = INTERSECTION(pause, &link.window);
     if (waker.is_past_work && waker.time_ns > link.until_ns)
         waker = (struct waker){0}; /* that work is what the thread was awaited for */
-    if (link.until_ns < pause->end_ns + LONGEST_CHECK && link.depth && !is_timer(pause))
+    if (link.until_ns < pause->end_ns + LONGEST_CHECK && link.depth && !pause_is_timer(pause))
         waker = before_acting(chains, link, pause, waker);
     waker = past_clients(chains, link.thread, pause, waker);
     if (waker.inferred && waker.thread == link.waiter)
@@ -325,7 +247,8 @@ static bool awaits_worker(const struct chains *chains, const struct thread *loop
 static void follow_pauses(struct chains *chains, struct link link, const struct segments *claimed,
                           struct segments *result)
 {
-    const struct account *account = account_of(chains, link.thread);
+    const struct thread_waits *waits = awaited_by(&chains->awaited, link.thread);
+    int64_t until_ns = link.depth ? link.until_ns + LONGEST_CHECK : chains->part_end_ns;
     AUTO_FREE struct intervals taken = {0}, gaps = {0};
 
     vec_for_overlapping (segment, claimed, &link.window)
@@ -333,8 +256,8 @@ static void follow_pauses(struct chains *chains, struct link link, const struct 
     intervals_subtract(link.window, &taken, &gaps);
     vec_for_each (gap, &gaps) {
         link.window = *gap;
-        vec_for_overlapping (pause, &account->pauses, gap) {
-            struct waker waker = account->wakers.items[pause - account->pauses.items];
+        vec_for_overlapping (pause, &waits->pauses, gap) {
+            struct waker waker = awaited_last(&chains->awaited, link.thread, pause, until_ns);
             if (link.depth || ((waker.thread || pause_is_stall(pause)) &&
                                !awaits_worker(chains, link.thread, pause)))
                 follow_pause(chains, link, pause, waker, result);
@@ -347,8 +270,8 @@ static void follow_children(struct chains *chains, struct link link, struct segm
 {
     int64_t until_ns = link.until_ns;
 
-    for (size_t i = vec_first_from(&chains->wakers.wakes, until_ns + 1); i-- > 0;) {
-        const struct wake *end = &chains->wakers.wakes.items[i];
+    for (size_t i = vec_first_from(&chains->awaited.wakers.wakes, until_ns + 1); i-- > 0;) {
+        const struct wake *end = &chains->awaited.wakers.wakes.items[i];
         if (end->time_ns <= link.window.start_ns)
             break;
         const struct process *child = process_first_image(end->thread->process);
@@ -369,7 +292,7 @@ static void follow_starter(struct chains *chains, struct link link, const struct
 {
     bool is_own = link.thread && link.thread->process == starter;
 
-    link.thread = is_own ? wakers_find_starter(&chains->wakers, link.thread) : NULL;
+    link.thread = is_own ? wakers_find_starter(&chains->awaited.wakers, link.thread) : NULL;
     if (starter && !link.thread)
         link.thread = thread_starting(starter, start_ns);
     link.window.end_ns = min64(link.window.end_ns, start_ns);
@@ -422,7 +345,7 @@ static void explain(struct chains *chains, struct link link, struct segments *re
 
     /* What is left of its waits goes back to the thread that waits for it. */
     AUTO_FREE struct intervals waiting = {0};
-    vec_for_overlapping (pause, &account_of(chains, thread)->pauses, &link.window)
+    vec_for_overlapping (pause, &awaited_by(&chains->awaited, thread)->pauses, &link.window)
         intervals_add(&waiting, pause->start_ns, pause->end_ns);
     segments_fill_with(&found, work, link.window, &waiting);
     vec_for_each (segment, &found)
@@ -482,6 +405,7 @@ void chains_follow(struct chains *chains, struct step *part)
     chains->is_idle = part->scope->kind == SCOPE_IDLE;
     if (chains->is_idle && ledger->steps.count && part->start_ns >= ledger->steps.items->start_ns)
         return;
+    chains->part_end_ns = part->end_ns;
     follow_new_workers(chains, part);
     follow_pauses(chains, (struct link){part->thread, INTERVAL_OF(part), INT64_MAX},
                   &part->segments, &found);
@@ -504,7 +428,7 @@ struct chains *chains_open(const struct ledger *ledger, const struct segments *o
 {
     struct chains *chains = xcalloc(1, sizeof(*chains));
 
-    *chains = (struct chains){ledger, own, busy, wakers_index(ledger->timeline),
+    *chains = (struct chains){ledger, own, busy, awaited_open(ledger->timeline),
                               xcalloc(ledger->timeline->processes.count + 1, sizeof(struct books))};
     return chains;
 }
@@ -513,15 +437,12 @@ void chains_close(struct chains *chains)
 {
     for (size_t i = 0; i < chains->ledger->timeline->processes.count; i++) {
         struct books *books = &chains->books[i];
-        for (size_t t = 0; books->accounts && t < books->scopes.process->threads.count; t++) {
+        for (size_t t = 0; books->accounts && t < books->scopes.process->threads.count; t++)
             vec_free(&books->accounts[t].claimed);
-            vec_free(&books->accounts[t].pauses);
-            vec_free(&books->accounts[t].wakers);
-        }
         free(books->accounts);
         ledger_free(&books->ledger);
     }
-    wakers_free(&chains->wakers);
+    awaited_close(&chains->awaited);
     free(chains->books);
     free(chains);
 }

@@ -1,5 +1,7 @@
 #include "ledger/requests.h"
 
+#include "timeline/sockets.h"
+
 /* Preparing a request, or handling its refusal, may take this long. */
 #define AROUND_AN_ATTEMPT (50 * MILLISECONDS)
 
@@ -167,16 +169,43 @@ static const struct thread *holder_of(const struct wakers *wakers, enum channel_
     return holder;
 }
 
+static bool is_own_output(const struct wakers *wakers, const struct thread *thread,
+                          const struct channel_use *pipe)
+{
+    vec_for_each (each, &wakers->pipe_ends)
+        if (each->channel->kind == CHANNEL_OUTPUT && each->channel->id == pipe->id &&
+            (each->thread->process == thread->process ||
+             process_descends_from(thread->process, each->thread->process)))
+            return true;
+    return false;
+}
+
 /* What C's stdio writes leaves no record, but nobody reads from their own standard output. */
 static bool awaits_own_output(const struct wakers *wakers, const struct thread *waiter,
                               const struct pause *pause)
 {
-    if (pause->channel_count != 1 || !pause_is_on(pause, CHANNEL_PIPE))
-        return false;
-    vec_for_each (each, &wakers->pipe_ends)
-        if (each->channel->kind == CHANNEL_OUTPUT && each->channel->id == pause->channels->id &&
-            (each->thread->process == waiter->process ||
-             process_descends_from(waiter->process, each->thread->process)))
+    return pause->channel_count == 1 && pause_is_on(pause, CHANNEL_PIPE) &&
+           is_own_output(wakers, waiter, pause->channels);
+}
+
+/* An event loop wakes itself through a pair of sockets. */
+static bool is_to_itself(const struct channel_use *sent, const struct pause *pause)
+{
+    for (size_t i = 0; i < pause->channel_count; i++)
+        if (pause->channels[i].kind == CHANNEL_SOCKET && socket_reaches(sent, &pause->channels[i]))
+            return true;
+    return false;
+}
+
+bool requests_precede(const struct wakers *wakers, const struct thread *waiter,
+                      const struct pause *pause, int64_t since_ns)
+{
+    struct interval before = {since_ns, pause->start_ns + WAKE_BEFORE_END};
+
+    vec_for_starting (wake, &waiter->wakes, &before)
+        if (wake->kind == CHANNEL_NETWORK || wake->kind == CHANNEL_EVENT ||
+            (wake->kind == CHANNEL_SOCKET && !is_to_itself(wake, pause)) ||
+            (wake->kind == CHANNEL_PIPE && !is_own_output(wakers, waiter, wake)))
             return true;
     return false;
 }
@@ -217,13 +246,13 @@ static const struct thread *child_to_read(const struct wakers *wakers, const str
 struct waker requests_find_reader(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause)
 {
-    bool is_own_output = awaits_own_output(wakers, waiter, pause);
+    bool is_output = awaits_own_output(wakers, waiter, pause);
 
-    if (!is_own_output && !fills_pipe(waiter, pause))
+    if (!is_output && !fills_pipe(waiter, pause))
         return (struct waker){0};
 
     const struct thread *reader = holder_of(wakers, CHANNEL_INPUT, pause->channels, pause);
-    if (reader || is_own_output)
+    if (reader || is_output)
         return (struct waker){pause->end_ns, reader};
     return (struct waker){pause->end_ns, child_to_read(wakers, waiter, pause), true};
 }

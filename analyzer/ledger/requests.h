@@ -24,4 +24,8 @@ struct waker requests_find_reader(const struct wakers *wakers, const struct thre
 struct waker requests_find_writer(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause);
 
+/* Whether the waiter wrote to a pipe or socket between then and the pause, other than to print. */
+bool requests_precede(const struct wakers *wakers, const struct thread *waiter,
+                      const struct pause *pause, int64_t since_ns);
+
 #endif

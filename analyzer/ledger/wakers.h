@@ -8,6 +8,8 @@
 /* A wait's end is sampled, and the woken thread may first wait for a CPU. */
 #define WAKE_BEFORE_END (30 * MILLISECONDS)
 #define RESOLUTION (1 * MILLISECONDS)
+/* Of threads that wait for each other. */
+#define LONGEST_CHAIN 24
 
 /* An unbroken wait for one thing. */
 struct pause {
@@ -35,6 +37,12 @@ static inline bool pause_is_on(const struct pause *pause, enum channel_kind kind
 static inline bool pause_is_stall(const struct pause *pause)
 {
     return pause->in_flurry || DURATION(pause) >= SHORTEST_STALL;
+}
+
+/* A plain sleep waits for nobody. */
+static inline bool pause_is_timer(const struct pause *pause)
+{
+    return pause->state == STATE_SLEEP && !pause_is_on(pause, CHANNEL_RETRY);
 }
 
 static inline int64_t nap_of(const struct pause *pause)

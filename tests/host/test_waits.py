@@ -94,6 +94,58 @@ class WaitsCase(ScopedCase):
         return [remedy["id"] for remedy in self.explained["remedies"]]
 
 
+class SeveralInTurn(WaitsCase):
+    BRIEF = "def brief(): time.sleep(0.25)\n"
+
+    def assert_only_the_last_counts(self, source):
+        self.explain(self.BRIEF + textwrap.dedent(source))
+        self.assert_placed()
+        self.assertLess(self.under("brief"), 0.05)
+
+    def test_threads(self):
+        self.assert_only_the_last_counts("""
+            from concurrent.futures import ThreadPoolExecutor
+            pool = ThreadPoolExecutor()
+            for future in [pool.submit(brief), pool.submit(on_path)]: print(future.result())
+        """)
+
+    def test_processes_that_report_on_one_queue(self):
+        self.assert_only_the_last_counts("""
+            ready = fork.Queue()
+            for load in (on_path, brief): fork.Process(target=lambda: ready.put(load())).start()
+            ready.get(); ready.get()
+        """)
+
+    def test_an_event_loop(self):
+        self.assert_only_the_last_counts("""
+            import asyncio
+            async def load(): await asyncio.gather(*map(asyncio.to_thread, (brief, on_path)))
+            asyncio.run(load())
+        """)
+
+    def test_one_that_waits_its_turn_leaves_the_first_its_time(self):
+        self.explain("""
+            turn = threading.Event()
+            first = threading.Thread(target=on_path)
+            second = threading.Thread(target=lambda: (turn.wait(), time.sleep(0.3)))
+            first.start(); second.start()
+            first.join(); turn.set(); second.join()
+        """)
+        self.assert_placed()
+
+    def test_so_does_a_busy_one_that_is_only_then_asked(self):
+        self.explain("""
+            near, far = fork.Pipe()
+            def serve():
+                while not far.poll(): compute(None, 0.005)
+                compute(None, 0.2); far.send(1)
+            fork.Process(target=serve).start()
+            first = fork.Process(target=on_path); first.start(); first.join()
+            near.send(1); near.recv()
+        """)
+        self.assert_placed()
+
+
 class Chains(WaitsCase):
     def test_a_queue_leads_to_the_thread_that_filled_it(self):
         self.explain("""
