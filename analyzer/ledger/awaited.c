@@ -137,12 +137,13 @@ struct waker awaited_last(struct awaited *awaited, const struct thread *thread,
     for (int turn = 0; waker.thread && turn < MOST_AWAITED_IN_TURN; turn++) {
         const struct pause *next =
             stall_in(waits, (struct interval){pause->end_ns, pause->end_ns + LONGEST_ASIDE});
-        if (!next || next->end_ns > until_ns || (double)DURATION(next) < shortest_ns)
+        if (!next || (double)DURATION(next) < shortest_ns)
             break;
 
         struct waker later = waits->wakers.items[next - waits->pauses.items];
         struct interval aside = {pause->end_ns - LONGEST_CHECK, next->start_ns + WAKE_BEFORE_END};
-        if (later.inferred || requests_precede(&awaited->wakers, thread, next, aside.start_ns) ||
+        if (later.inferred || later.time_ns > until_ns ||
+            requests_precede(&awaited->wakers, thread, next, aside.start_ns) ||
             !is_under_way(awaited, later.thread, thread, aside))
             break;
         waker = later;

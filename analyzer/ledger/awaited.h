@@ -23,7 +23,7 @@ const struct thread_waits *awaited_by(struct awaited *awaited, const struct thre
 
 /*
  * A thread that waits for several others in turn is held up by the last, if that one was at work
- * all along. Gives its waker, or else the pause's own. Pauses after `until_ns` do not count.
+ * all along. Gives its waker, or else the pause's own. Wakes after `until_ns` do not count.
  */
 struct waker awaited_last(struct awaited *awaited, const struct thread *thread,
                           const struct pause *pause, int64_t until_ns);

@@ -248,7 +248,7 @@ static void follow_pauses(struct chains *chains, struct link link, const struct 
                           struct segments *result)
 {
     const struct thread_waits *waits = awaited_by(&chains->awaited, link.thread);
-    int64_t until_ns = link.depth ? link.until_ns + LONGEST_CHECK : chains->part_end_ns;
+    int64_t until_ns = link.depth ? link.until_ns : chains->part_end_ns;
     AUTO_FREE struct intervals taken = {0}, gaps = {0};
 
     vec_for_overlapping (segment, claimed, &link.window)

@@ -7,6 +7,9 @@
 
 #include <math.h>
 
+/* Less of the steps' work than this may be a few stray stacks. */
+#define LEAST_SHARE 0.05
+
 /* Where a stack is. One whole graph would have the first two as well. */
 enum spot {
     ELSEWHERE,      /* in a graph, or outside compiled code */
@@ -72,8 +75,11 @@ static enum spot spot_of(const struct python_frame *innermost)
     const struct python_frame *program = entry ? entry->caller : innermost;
     while (only_calls(program))
         program = program->caller;
+    if (entry && !is_within_compiled(entry))
+        return AT_BACKWARD_PIECE;
+    /* A compiled module may have only a frame of Dynamo's for its function. */
     if (!is_within_compiled(program))
-        return entry ? AT_BACKWARD_PIECE : ELSEWHERE;
+        return entry ? AT_FIRST_PIECE : ELSEWHERE;
     if (entry)
         return opens_function(program) ? AT_FIRST_PIECE : AT_LATER_PIECE;
     return program == innermost ? IN_PROGRAM : AT_LATER_PIECE;
@@ -113,11 +119,9 @@ static double extra_ns(const struct process *process, const struct intervals *pl
                     syncing_ns += (double)reading_back_ns(thread, INTERSECTION(work, sample));
         }
     }
-    if (ns[AT_LATER_PIECE] <= 0)
-        return 0;
 
     /* A backward piece's stack does not show which it is. */
-    double later_share = ns[AT_LATER_PIECE] / (ns[AT_LATER_PIECE] + ns[AT_FIRST_PIECE]);
+    double later_share = ns[AT_LATER_PIECE] / (ns[AT_LATER_PIECE] + ns[AT_FIRST_PIECE] + 1);
     double entering_ns = ns[AT_LATER_PIECE] + later_share * ns[AT_BACKWARD_PIECE];
     /* The rest of the program's own code may be real work, which would stay. */
     return entering_ns + syncing_ns + fmin(ns[IN_PROGRAM] - syncing_ns, entering_ns);
@@ -160,6 +164,8 @@ static void charge_steps(const struct process *process, const struct step_loop *
     /* The host's time is lost only as far as the GPU was waiting for it. */
     double plain_ns = (double)intervals_total(&all_plain);
     double share = fmin(extra_ns(process, &all_plain) / plain_ns, 1 - steps->steady.gpu_busy);
+    if (share < LEAST_SHARE)
+        return;
     vec_for_each (step, steps) {
         AUTO_FREE struct intervals plain = {0};
         add_plain_work(step, &plain);
