@@ -170,7 +170,8 @@ static void advise_on_waiting(struct findings *findings, const struct ledger *le
         steady_ns += DURATION(step);
         vec_for_each (segment, &step->segments)
             if (segment->cause == CAUSE_HOST_STALL && segment->reason != REASON_GC &&
-                segment->reason != REASON_DATA_WAIT && segment->reason != REASON_LOADER_RESTART)
+                segment->reason != REASON_GRAPH_BREAK && segment->reason != REASON_DATA_WAIT &&
+                segment->reason != REASON_LOADER_RESTART)
                 waited_ns += DURATION(segment);
     }
     if (waited_ns * 2 > steady_ns)

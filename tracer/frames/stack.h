@@ -20,7 +20,7 @@ struct python_anchor {
 struct stack_reading {
     struct python_position position;
     struct python_anchor anchor; /* the frame of the site, or else the outermost */
-    uintptr_t outermost;         /* that frame's address */
+    uintptr_t outermost;         /* the outermost frame's address */
     unsigned cost;               /* pages read and frames recorded */
     /* It ends at a bad pointer, or at a generator, which leaves the chain as it yields. */
     bool lacks_callers;
