@@ -146,7 +146,7 @@ struct waker awaited_last(struct awaited *awaited, const struct thread *thread,
             requests_precede(&awaited->wakers, thread, next, aside.start_ns) ||
             !is_under_way(awaited, later.thread, thread, aside))
             break;
-        waker = later;
+        waker = later.thread == waker.thread ? waker : later;
         pause = next;
     }
     return waker;
