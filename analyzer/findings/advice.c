@@ -231,14 +231,10 @@ static void advise_on_breaks(struct findings *findings, const struct ledger *led
     struct advice advice = {ADVICE_GRAPH_BREAKS};
     AUTO(intern_free) struct intern sites = {0};
 
-    vec_for_each (thread, &ledger->process->threads) {
-        vec_for_each (span, &thread->spans) {
-            if (span_is_avoidable_break(span) &&
-                intern_is_new(&sites, span->site, strlen(span->site)) &&
-                advice.count++ < ARRAY_LENGTH(advice.breaks))
-                advice.breaks[advice.count - 1] = span;
-        }
-    }
+    vec_for_each (span, &ledger->process->graph_breaks)
+        if (intern_is_new(&sites, span->site, strlen(span->site)) &&
+            advice.count++ < ARRAY_LENGTH(advice.breaks))
+            advice.breaks[advice.count - 1] = span;
     if (advice.count)
         vec_push(&findings->advice, advice);
 }

@@ -143,10 +143,8 @@ bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic 
 
 #define DYNAMO_WRAPPERS "*/torch/_dynamo/eval_frame.py"
 
-/* From graph_breaks.c: whether the span notes a graph break that the user could remove. */
-bool span_is_avoidable_break(const struct span *span);
-const struct span *first_graph_break(const struct process *process); /* of those; may be NULL */
-/* Of a process that has one: the break that the steps' stacks are most often near. */
+/* From graph_breaks.c: of the process's breaks, the one that the steps' stacks are most often near.
+ */
 const char *busiest_break_site(const struct process *process, struct interval steps);
 
 /* From python.c: whether a thread with this innermost frame waits in asyncio's event loop. */

@@ -141,6 +141,20 @@ static void charge(struct step *step, const struct intervals *plain, int64_t ns)
     segments_overlay(&step->segments, &over);
 }
 
+/* The host's time is lost only as far as the GPU was waiting for it. */
+static double gpu_idle_share(const struct process *process, const struct steady *steady,
+                             const struct intervals *plain)
+{
+    int64_t awaited_ns = 0;
+
+    if (steady->bound != BOUND_UNKNOWN)
+        return steady->bound == BOUND_GPU ? 0 : 1 - steady->gpu_busy;
+    /* No kernels were recorded, but a host that seldom waits for the GPU is what sets the pace. */
+    vec_for_each (work, plain)
+        awaited_ns += COVERED(&process->gpu_awaited, work);
+    return awaited_ns * 10 < intervals_total(plain);
+}
+
 /*
  * A piece takes far less than a poll, so the steps share their total in proportion to their work.
  * Breaks do not make one step slower than another, unless it calls the model more often.
@@ -161,9 +175,9 @@ static void charge_steps(const struct process *process, const struct step_loop *
     if (!all_plain.count)
         return;
 
-    /* The host's time is lost only as far as the GPU was waiting for it. */
     double plain_ns = (double)intervals_total(&all_plain);
-    double share = fmin(extra_ns(process, &all_plain) / plain_ns, 1 - steps->steady.gpu_busy);
+    double share = fmin(extra_ns(process, &all_plain) / plain_ns,
+                        gpu_idle_share(process, &steps->steady, &all_plain));
     if (share < LEAST_SHARE)
         return;
     vec_for_each (step, steps) {
@@ -179,17 +193,14 @@ static void charge_steps(const struct process *process, const struct step_loop *
 
 bool pieces_charge(struct ledger *ledger)
 {
-    const struct span *first = first_graph_break(ledger->process);
+    const struct span *first = ledger->process->graph_breaks.items;
 
     if (!first)
         return false;
     vec_for_each (loop, &ledger->loops) {
-        enum bound bound = loop->steady.bound;
         size_t skipped = vec_first_from(loop, first->start_ns);
         struct step_loop steps = {loop->items + skipped, loop->count - skipped, loop->steady};
-        if (steps.count && bound != BOUND_GPU &&
-            (bound != BOUND_UNKNOWN || !process_uses_gpu(ledger->process)))
-            charge_steps(ledger->process, &steps);
+        charge_steps(ledger->process, &steps);
     }
     return true;
 }

@@ -288,6 +288,7 @@ void process_link(struct process *process)
             process->has_span[span->kind] = true;
     }
     process->has_gpu_ops |= process->gpu_ops.count > 0;
+    vec_order(&process->graph_breaks, span_compare);
     process_index_threads(process);
     process->collections = process_span_times(process, KIND(SPAN_GC));
     process->compiles = process_span_times(process, KIND(SPAN_COMPILE));

@@ -40,7 +40,8 @@ static bool is_wanted(const struct picker *picker, const struct column *row)
     int64_t length_ns = picker->table->need == IF_OVERLAPPING ? row[2].integer : 0;
     size_t next = vec_first_reaching(wanted, start_ns);
 
-    if (next == wanted->count || start_ns < -TIMELINE_LIMIT)
+    if (next == wanted->count || start_ns < -TIMELINE_LIMIT ||
+        (picker->loader.break_name && row[5].integer != picker->loader.break_name))
         return false;
     if (launched->any)
         return wanted->items[next].start_ns <= start_ns &&
@@ -80,8 +81,9 @@ static int read_during(struct picker *picker, int64_t process_id, const struct i
 {
     const struct table *table = picker->table;
     struct scan scan = {picker->db, table->name, table->columns, read_row, picker};
-    /* Changes of detail hold text, and queued work is no guide to the next window. */
-    bool reads_ahead = picker->for_next && table->need != IF_IN_FORCE && !picker->launched.any;
+    /* Changes of detail hold text, and rows outside the windows are no guide to the next one. */
+    bool reads_ahead = picker->for_next && table->need != IF_IN_FORCE && !picker->launched.any &&
+                       !picker->loader.break_name;
     AUTO_FREE struct batches batches = {0};
     AUTO_FREE struct intervals rowids = {0};
     int rc = 0;
@@ -201,6 +203,30 @@ static int read_queued_work(struct picker *picker, struct process *process)
     return rc;
 }
 
+/* A graph break is noted once, in warm-up, and then costs every step. */
+static int read_graph_breaks(struct picker *picker, const struct process *process)
+{
+    sqlite3 *db = picker->db;
+    AUTO_FREE struct intervals unread = {0};
+    int rc = 0;
+
+    if (!picker->windows->count || !process_property(process, PROPERTY_VERSION, "torch"))
+        return 0;
+
+    int64_t warm_ns =
+        query_one(QUERY(db, "SELECT warm_ns FROM summed WHERE process_id = ?", process->id));
+    intervals_subtract(
+        (struct interval){process->start_ns, warm_ns ?: vec_last(picker->windows)->start_ns},
+        picker->windows, &unread);
+    picker->loader.break_name =
+        query_one(QUERY(db, "SELECT id FROM strings WHERE text = 'graph_break'", 0));
+    for (picker->table = row_tables; picker->table < row_tables + ROW_TABLE_COUNT; picker->table++)
+        if (picker->loader.break_name && text_is(picker->table->name, "span_records"))
+            rc = read_during(picker, process->id, &unread);
+    picker->loader.break_name = 0;
+    return rc;
+}
+
 static int thread_compare(const void *a, const void *b)
 {
     return COMPARE(((const struct thread *)a)->id, ((const struct thread *)b)->id);
@@ -242,7 +268,7 @@ static int carry_over(struct picker *picker, struct process *process)
         return rc;
     if (!query_integers(db, &ids, main_thread, process->id, process->pid) && ids.count)
         loader_fetch(&picker->loader, ROWS_OF_THREADS, ids.items[0]);
-    return read_queued_work(picker, process);
+    return read_queued_work(picker, process) ?: read_graph_breaks(picker, process);
 }
 
 static void find_holes(const struct timeline *timeline, struct process *process)

@@ -305,6 +305,13 @@ static struct channel_use channel_use_of(const struct span *span, uint64_t whole
     return use;
 }
 
+/* A library that asks for a break, as optimizers do, leaves the user nothing to change. */
+static bool is_avoidable_break(const struct span *note)
+{
+    return text_is(note->name, "graph_break") &&
+           !(*note->outcome && text_is(note->detail, "a request for one"));
+}
+
 static void read_span(struct loader *loader)
 {
     int kind = names_find(span_kind_names, SPAN_KIND_COUNT, string(loader, 3));
@@ -318,6 +325,11 @@ static void read_span(struct loader *loader)
         span.value = recompile_describe(span.detail, reason);
         span.detail = timeline_keep_text(loader->timeline, reason);
     }
+    if (kind == SPAN_COMPILE_NOTE && is_avoidable_break(&span))
+        vec_push(&loader->at.process->graph_breaks, span);
+    if (loader->break_name)
+        return;
+
     const struct referent *frame =
         kind == SPAN_PYTHON_LINE ? resolve(loader, ROWS_OF_PYTHON_FRAMES, 4) : NULL;
     if (frame)

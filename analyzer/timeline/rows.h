@@ -52,6 +52,7 @@ struct referents {
 struct loader {
     struct timeline *timeline;
     int64_t process_id; /* whose records are wanted; 0: all */
+    int64_t break_name; /* if not 0, a string's id: only graph breaks are wanted */
     /* The row that is being read, and whose it is as far as its table tells. */
     struct cursor {
         const struct column *row;

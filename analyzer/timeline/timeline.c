@@ -20,6 +20,7 @@ static void process_free(struct process *process)
     intern_free(&process->tids);
     vec_free(&process->collections);
     vec_free(&process->compiles);
+    vec_free(&process->graph_breaks);
     vec_free(&process->places);
     vec_free(&process->streams);
     vec_free(&process->gpu_ops);

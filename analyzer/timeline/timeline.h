@@ -209,6 +209,7 @@ struct process {
     VEC(struct place) places;         /* parents first; some were never closed, and have no visit */
     const struct thread *main_thread; /* or the one that it leaves CUDA to; NULL without threads */
     bool has_span[SPAN_KIND_COUNT];
+    VEC(struct span) graph_breaks; /* those that the user could remove, also from before a window */
     struct intervals collections, compiles; /* the unions of those spans, over all threads */
     VEC(struct stream) streams;
     VEC(struct gpu_op) gpu_ops;

@@ -216,6 +216,15 @@ class HostRemedies(Case):
         cost = "Every step pays a cost", "host stall [small_host.py:127]", "graph breaks in torch"
         self.assert_fixes("graph_breaks", "remove_graph_breaks", 1210, *words, *cost)
 
+    def test_a_later_window_still_pays_for_graph_breaks(self):
+        trace = RECORDED / "break_recompiles.db.gz"
+        window = "--from", f"{self.report(trace)['steps'][100]['start_ns']}ns"
+        finding = self.report(trace, *window)["findings"][0]
+        self.assertEqual(
+            (finding["reason"], finding["site"][-12:]), ("graph_break", "breaks.py:11")
+        )
+        self.assertNotIn("compile_note", self.coldspot("export", trace, *window, "-o", "-").stdout)
+
     def test_graph_breaks_are_not_what_makes_one_step_slow(self):
         report = self.report(RECORDED / "break_recompiles.db.gz")
         slow, steady = report["steps"][46], report["steps"][150]
@@ -228,6 +237,8 @@ class HostRemedies(Case):
         trace = RECORDED / "break_gpu_bound.db.gz"
         self.assertIn("graph_breaks", [each["id"] for each in self.report(trace)["advice"]])
         self.assertNotIn("remove_graph_breaks", self.savings(trace))
+        watched = self.report(trace, "--from", f"{self.report(trace)['steps'][80]['start_ns']}ns")
+        self.assertEqual((watched["steady"]["bound"], watched["remedies"]), (None, []))
 
     def test_more_producers_are_limited_by_the_cpus(self):
         """The steps wait for 1.95 s, and three CPUs have to do that work."""
