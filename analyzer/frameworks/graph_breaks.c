@@ -16,7 +16,7 @@ static const char *next_break_site(const struct process *process, const char *si
 
     size_t file_length = (size_t)(colon + 1 - site);
     vec_for_each (each, &process->graph_breaks) {
-        if (strncmp(each->site, site, file_length))
+        if (strncmp(each->site, site, file_length) != 0)
             continue;
         long lines = strtol(each->site + file_length, NULL, 10) - strtol(colon + 1, NULL, 10);
         if (lines >= 0 && lines < least) {

@@ -23,8 +23,8 @@ enum spot {
 /* Dynamo's own frames, and those that call a module. */
 static bool only_calls(const struct python_frame *frame)
 {
-    return python_frame_matches(frame, "*/torch/_dynamo/*", "*") ||
-           python_frame_matches(frame, "*/torch/nn/modules/module.py", "*");
+    return frame && (python_frame_matches(frame, "*/torch/_dynamo/*", "*") ||
+                     python_frame_matches(frame, "*/torch/nn/modules/module.py", "*"));
 }
 
 /* torch.compiler.disable has its wrapper in the same file. */
