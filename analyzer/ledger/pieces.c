@@ -23,8 +23,8 @@ enum spot {
 /* Dynamo's own frames, and those that call a module. */
 static bool only_calls(const struct python_frame *frame)
 {
-    return frame && (python_frame_matches(frame, "*/torch/_dynamo/*", "*") ||
-                     python_frame_matches(frame, "*/torch/nn/modules/module.py", "*"));
+    return python_frame_matches(frame, "*/torch/_dynamo/*", "*") ||
+           python_frame_matches(frame, "*/torch/nn/modules/module.py", "*");
 }
 
 /* torch.compiler.disable has its wrapper in the same file. */
@@ -55,7 +55,7 @@ static bool opens_function(const struct python_frame *frame)
 {
     if (strstr(frame->function, "torch_dynamo_resume_in"))
         return false;
-    for (frame = frame->caller; only_calls(frame); frame = frame->caller)
+    for (frame = frame->caller; frame && only_calls(frame); frame = frame->caller)
         if (calls_compiled(frame))
             return true;
     return false;
@@ -73,7 +73,7 @@ static enum spot spot_of(const struct python_frame *innermost)
     }
 
     const struct python_frame *program = entry ? entry->caller : innermost;
-    while (only_calls(program))
+    while (program && only_calls(program))
         program = program->caller;
     if (entry && !is_within_compiled(entry))
         return AT_BACKWARD_PIECE;
