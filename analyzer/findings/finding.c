@@ -368,13 +368,15 @@ void finding_examine(struct finding *finding, const struct ledger *ledger)
             longest = segment;
     }
     finding->inferred = inferred_ns * 2 > finding->ns;
-    finding->site =
-        longest ? site_behind_event_loop(finding, longest, site_of(finding, longest)) : "";
-    if (finding->reason == REASON_GRAPH_BREAK) /* its segments are shares, with no true place */
+    if (finding->reason == REASON_GRAPH_BREAK) { /* its segments are shares, with no true place */
         finding->site = busiest_break_site(
             ledger->process, HULL(evidence->segments.items, vec_last(&evidence->segments)));
-    else if (!cause_is_one_off(finding->cause) && finding->cause != CAUSE_TRACER)
-        evidence->whereabouts = whereabouts_find(&evidence->segments, *finding->site);
+    } else {
+        finding->site =
+            longest ? site_behind_event_loop(finding, longest, site_of(finding, longest)) : "";
+        if (!cause_is_one_off(finding->cause) && finding->cause != CAUSE_TRACER)
+            evidence->whereabouts = whereabouts_find(&evidence->segments, *finding->site);
+    }
     if (longest && finding->recurs != RECURS_EVERY_STEP && thread_is_new(longest, finding->worst))
         finding->recurs = RECURS_PER_THREAD;
 

@@ -141,7 +141,8 @@ const char *bundle_state(const struct process *process, const char *part);
 const struct span *recompile_note(const struct process *process, const struct segment *segment);
 bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic avoids it */
 
-#define DYNAMO_WRAPPERS "*/torch/_dynamo/eval_frame.py"
+#define EVAL_FRAME "_dynamo/eval_frame.py" /* in PyTorch's folder */
+#define DYNAMO_WRAPPERS "*/torch/" EVAL_FRAME
 
 /* From graph_breaks.c: of the process's breaks, the one that the steps' stacks are most often near.
  */

@@ -7,7 +7,6 @@
 
 /* The first compile grows by this share of what one for any size takes. */
 #define DYNAMIC_SURCHARGE 0.15
-#define EVAL_FRAME "_dynamo/eval_frame.py" /* in PyTorch's folder */
 
 /* JAX traces and lowers before the compile that has the note. */
 static const struct span *deciding_compile(const struct thread *thread, const struct span *compile)

@@ -54,11 +54,10 @@ static struct survey survey_threads(const struct scopes *scopes)
             survey.has_steps[step->thread - process->threads.items] = true;
     vec_for_each (thread, &process->threads) {
         vec_for_each (call, &thread->calls) {
-            bool is_sync = call_kind_is_sync(call->kind) || call->kind == CALL_COPY;
-            if (is_sync || call->kind == CALL_COPY_ASYNC)
+            if (call_kind_may_wait(call->kind))
                 vec_push(&survey.waits,
                          (struct host_wait){call->start_ns, COVERED(&process->gpu_busy, call),
-                                            thread, is_sync});
+                                            thread, call->kind != CALL_COPY_ASYNC});
         }
     }
     vec_order(&survey.waits, time_compare);

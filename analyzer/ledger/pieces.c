@@ -98,8 +98,7 @@ static int64_t reading_back_ns(const struct thread *thread, struct interval when
     int64_t ns = 0;
 
     vec_for_starting (call, &thread->calls, &when)
-        if (call_kind_is_sync(call->kind) || call->kind == CALL_COPY ||
-            call->kind == CALL_COPY_ASYNC)
+        if (call_kind_may_wait(call->kind))
             ns += OVERLAP(call, &when);
     return max64(ns, COVERED(&thread->process->gpu_awaited, &when));
 }

@@ -42,6 +42,12 @@ static inline bool call_kind_is_sync(enum call_kind kind)
     return kind == CALL_DEVICE_SYNC || kind == CALL_STREAM_SYNC || kind == CALL_EVENT_SYNC;
 }
 
+/* Even an asynchronous copy waits, if it goes to pageable memory. */
+static inline bool call_kind_may_wait(enum call_kind kind)
+{
+    return call_kind_is_sync(kind) || kind == CALL_COPY || kind == CALL_COPY_ASYNC;
+}
+
 static inline bool call_kind_is_launch(enum call_kind kind)
 {
     return kind == CALL_LAUNCH || kind == CALL_GRAPH_LAUNCH;

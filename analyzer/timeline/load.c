@@ -218,6 +218,8 @@ static int read_graph_breaks(struct picker *picker, const struct process *proces
     intervals_subtract(
         (struct interval){process->start_ns, warm_ns ?: vec_last(picker->windows)->start_ns},
         picker->windows, &unread);
+    if (!unread.count)
+        return 0;
     picker->loader.break_name =
         query_one(QUERY(db, "SELECT id FROM strings WHERE text = 'graph_break'", 0));
     for (picker->table = row_tables; picker->table < row_tables + ROW_TABLE_COUNT; picker->table++)

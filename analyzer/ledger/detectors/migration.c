@@ -93,8 +93,7 @@ void detect_migration(const struct ledger *ledger, const struct thread *thread,
     if (!ledger->process->has_span[SPAN_MIGRATION] || !thread->calls.count)
         return;
     vec_for_each (call, &thread->calls) {
-        if (call_kind_is_sync(call->kind) || call->kind == CALL_COPY ||
-            call->kind == CALL_COPY_ASYNC || call->kind == CALL_FREE ||
+        if (call_kind_may_wait(call->kind) || call->kind == CALL_FREE ||
             strstr(call->name, "Prefetch")) {
             claim_wait(call, &moved->gpu_faults, REASON_GPU_FAULT, claims);
             claim_wait(call, &moved->gpu_counting, REASON_PROFILER, claims);
