@@ -78,8 +78,10 @@ static const char *heaviest_site(const struct evidence *evidence)
 static const char *sampled_site(const struct finding *finding, const struct segment *segment)
 {
     /* What there is to change about a child process is the line that waits for it. */
-    return thread_site(segment->reason == REASON_CHILD ? finding->worst->thread : segment->thread,
-                       finding->worst->thread, INTERVAL_OF(segment));
+    const char *site =
+        segment->reason == REASON_CHILD ? "" : thread_site(segment->thread, INTERVAL_OF(segment));
+
+    return *site ? site : thread_site(finding->worst->thread, segment_wait(segment));
 }
 
 static const char *commonest_site(const struct finding *finding)
@@ -118,13 +120,13 @@ static const char *site_of(const struct finding *finding, const struct segment *
     return *site || !step_is_phase(finding->worst) ? site : finding->worst->scope->site;
 }
 
-static bool idles_in_event_loop(const struct thread *thread, const struct segment *segment)
+static bool idles_in_event_loop(const struct thread *thread, struct interval when)
 {
     int64_t ns = 0;
 
-    vec_for_overlapping (sample, &thread->python, segment)
-        ns += python_awaits_events(sample->frame) ? OVERLAP(sample, segment) : 0;
-    return ns * 2 > DURATION(segment);
+    vec_for_overlapping (sample, &thread->python, &when)
+        ns += python_awaits_events(sample->frame) ? OVERLAP(sample, &when) : 0;
+    return ns * 2 > DURATION(&when);
 }
 
 /*
@@ -135,14 +137,15 @@ static const char *site_behind_event_loop(const struct finding *finding,
                                           const struct segment *segment, const char *site)
 {
     const struct step *step = finding->worst;
+    struct interval wait = segment_wait(segment);
 
     vec_for_each (each, &finding->steps)
         step = ENCLOSES(*each, segment) ? *each : step;
-    if (!step->thread || !idles_in_event_loop(step->thread, segment) ||
-        !text_is(site, thread_site(step->thread, NULL, INTERVAL_OF(segment))))
+    if (!step->thread || !idles_in_event_loop(step->thread, wait) ||
+        !text_is(site, thread_site(step->thread, wait)))
         return site;
 
-    struct interval after = {segment->start_ns + DURATION(segment) / 2, step->end_ns};
+    struct interval after = {wait.start_ns + DURATION(&wait) / 2, step->end_ns};
     vec_for_starting (span, &step->thread->spans, &after)
         if (span->kind == SPAN_RESUME && span->start_ns - after.start_ns <= span->value)
             site = span->site;

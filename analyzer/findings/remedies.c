@@ -197,6 +197,25 @@ static bool reaches_every_step(const struct findings *findings, const struct led
     return reaches;
 }
 
+/* Work that had a head start can only be shortened until its waiter's own work is the longer. */
+static int64_t gain_beyond_slack_ns(const struct ledger *ledger, struct symptom symptom,
+                                    const struct prescription *prescription)
+{
+    double share = (double)prescription->gain_ns / (double)intervals_total(&prescription->reached);
+    double excess_ns = 0;
+
+    vec_for_each (head_start, &ledger->head_starts) {
+        double ns = share * (double)COVERED(&prescription->reached, head_start) -
+                    (double)head_start->slack_ns;
+        vec_for_each (segment, &head_start->hidden) {
+            symptom.segment = segment;
+            ns -= reach_of(prescription->remedy.rule, &symptom) * (double)DURATION(segment);
+        }
+        excess_ns += fmax(ns, 0);
+    }
+    return min64((int64_t)excess_ns, prescription->gain_ns);
+}
+
 static struct prescription prescribe(const struct findings *findings, const struct ledger *ledger,
                                      struct symptom symptom, const struct remedy_rule *rule)
 {
@@ -218,6 +237,8 @@ static struct prescription prescribe(const struct findings *findings, const stru
     if (once_ns < prescription.reached_ns)
         prescription.gain_ns = (int64_t)((double)prescription.gain_ns * (double)once_ns /
                                          (double)prescription.reached_ns);
+    if (prescription.gain_ns)
+        prescription.gain_ns -= gain_beyond_slack_ns(ledger, symptom, &prescription);
     if (rule->limit_ns && prescription.gain_ns) {
         prescription.gain_ns = min64(prescription.gain_ns, rule->limit_ns(&symptom));
         prescription.lasting_ns = min64(prescription.lasting_ns, prescription.gain_ns);

@@ -143,6 +143,7 @@ static void find_path(struct builder *builder, const struct step *part,
     const struct thread *thread = part->thread, *worker = segment->thread;
     const struct process *workers = process_with(builder->ledger, worker);
     bool is_compiling = segment->cause == CAUSE_JIT;
+    struct interval wait = segment_wait(segment);
 
     builder->path.count = 0;
     if (scope->kind == SCOPE_LAUNCH) {
@@ -160,7 +161,8 @@ static void find_path(struct builder *builder, const struct step *part,
                     scope->site, process);
     }
     if (thread)
-        call_path_extend(&builder->path, process, thread, builder->trunk, is_compiling, moment);
+        call_path_extend(&builder->path, process, thread, builder->trunk, is_compiling,
+                         segment->awaited_ns ? &wait : moment);
     if (worker && worker != thread) {
         bool is_own = workers == process;
         const char *name = is_own ? worker->name : process_title(workers);

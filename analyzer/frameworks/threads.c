@@ -112,7 +112,7 @@ static const struct python_frame *waiter_of(const struct symptom *symptom)
 {
     const struct thread *main_thread = symptom->process->main_thread;
 
-    return main_thread ? thread_python_amid(main_thread, INTERVAL_OF(symptom->segment)) : NULL;
+    return main_thread ? thread_python_amid(main_thread, segment_wait(symptom->segment)) : NULL;
 }
 
 /* Starting a pool of processes, with their imports, and stopping it. */

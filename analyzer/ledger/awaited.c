@@ -4,10 +4,7 @@
 #include "ledger/requests.h"
 #include "timeline/python.h"
 
-#define LONGEST_ASIDE (100 * MILLISECONDS)
 #define MOST_AWAITED_IN_TURN 32
-/* A much shorter wait may be for a quick answer from a thread that is busy with other things. */
-#define SHORTEST_NEXT_WAIT 0.1
 
 static bool are_alike(const struct pause *a, const struct pause *b)
 {
@@ -95,36 +92,59 @@ const struct thread_waits *awaited_by(struct awaited *awaited, const struct thre
     return waits;
 }
 
+static bool holds_up(const struct pause *pause)
+{
+    return pause_is_stall(pause) && !pause_is_on(pause, CHANNEL_GIL);
+}
+
 static const struct pause *stall_in(const struct thread_waits *waits, struct interval window)
 {
     vec_for_overlapping (pause, &waits->pauses, &window)
-        if (pause_is_stall(pause) && !pause_is_on(pause, CHANNEL_GIL))
+        if (holds_up(pause))
             return pause;
     return NULL;
 }
 
-/* Whether the thread, or whoever it was waiting for, went on undisturbed through that time. */
-static bool is_under_way(struct awaited *awaited, const struct thread *thread,
-                         const struct thread *waiter, struct interval when)
+/* A sleep, or a reply from outside, takes its time whatever the program's other threads do. */
+static const struct pause *last_wait_for_others(const struct thread_waits *waits,
+                                                struct interval window)
+{
+    for (size_t i = vec_first_from(&waits->pauses, window.end_ns); i-- > 0;) {
+        const struct pause *pause = &waits->pauses.items[i];
+        if (pause->end_ns <= window.start_ns)
+            break;
+        if (holds_up(pause) && (waits->wakers.items[i].thread ||
+                                !(pause_is_timer(pause) || pause_is_on(pause, CHANNEL_NETWORK))))
+            return pause;
+    }
+    return NULL;
+}
+
+static struct waker starter_of(const struct awaited *awaited, const struct thread *thread)
+{
+    const struct process *first = process_first_image(thread->process);
+
+    if (thread->tid != thread->process->pid)
+        return (struct waker){thread_birth_ns(thread),
+                              wakers_find_starter(&awaited->wakers, thread)};
+    return (struct waker){first->start_ns,
+                          first->parent ? thread_starting(first->parent, first->start_ns) : NULL};
+}
+
+int64_t awaited_since_ns(struct awaited *awaited, const struct thread *thread,
+                         const struct thread *waiter, struct interval window)
 {
     for (int depth = 0; thread && thread != waiter && depth < LONGEST_CHAIN; depth++) {
-        if (thread_birth_ns(thread) > when.start_ns) {
-            bool is_first = thread->tid == thread->process->pid;
-            thread = is_first ? NULL : wakers_find_starter(&awaited->wakers, thread);
-            continue;
-        }
-
         const struct thread_waits *waits = awaited_by(awaited, thread);
-        const struct pause *pause = stall_in(waits, when);
-        if (!pause)
-            return true;
-        if (!ENCLOSES(pause, &when))
-            return false;
-        thread = waits->wakers.items[pause - waits->pauses.items].thread;
-        if (!thread)
-            return pause_is_timer(pause) || pause_is_on(pause, CHANNEL_NETWORK);
+        const struct pause *pause = last_wait_for_others(waits, window);
+        struct waker earlier =
+            pause ? waits->wakers.items[pause - waits->pauses.items] : starter_of(awaited, thread);
+
+        window.end_ns =
+            min64(window.end_ns, pause && !earlier.thread ? pause->end_ns : earlier.time_ns);
+        thread = DURATION(&window) > 0 ? earlier.thread : NULL;
     }
-    return false;
+    return max64(window.start_ns, window.end_ns);
 }
 
 struct waker awaited_last(struct awaited *awaited, const struct thread *thread,
@@ -143,8 +163,9 @@ struct waker awaited_last(struct awaited *awaited, const struct thread *thread,
         struct waker later = waits->wakers.items[next - waits->pauses.items];
         struct interval aside = {pause->end_ns - LONGEST_CHECK, next->start_ns + WAKE_BEFORE_END};
         if (later.inferred || later.time_ns > until_ns ||
-            requests_precede(&awaited->wakers, thread, next, aside.start_ns) ||
-            !is_under_way(awaited, later.thread, thread, aside))
+            requests_last_sent_ns(&awaited->wakers, thread, next, aside.start_ns) >
+                aside.start_ns ||
+            awaited_since_ns(awaited, later.thread, thread, aside) > aside.start_ns)
             break;
         waker = later.thread == waker.thread ? waker : later;
         pause = next;

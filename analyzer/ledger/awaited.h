@@ -4,6 +4,11 @@
 
 #include "ledger/wakers.h"
 
+/* Between two waits, a thread may do something small, such as showing progress. */
+#define LONGEST_ASIDE (100 * MILLISECONDS)
+/* A much shorter wait may be for a quick answer from a thread that is busy with other things. */
+#define SHORTEST_NEXT_WAIT 0.1
+
 struct thread_waits {
     bool is_known;
     struct pauses pauses;
@@ -20,6 +25,11 @@ struct awaited awaited_open(const struct timeline *timeline);
 void awaited_close(struct awaited *awaited);
 
 const struct thread_waits *awaited_by(struct awaited *awaited, const struct thread *thread);
+
+/* From when the thread, or whoever it was waiting for, went on without the waiter until the
+ * window's end. The result lies within the window. */
+int64_t awaited_since_ns(struct awaited *awaited, const struct thread *thread,
+                         const struct thread *waiter, struct interval window);
 
 /*
  * A thread that waits for several others in turn is held up by the last, if that one was at work

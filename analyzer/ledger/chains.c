@@ -4,6 +4,7 @@
 #include "frameworks/framework.h"
 #include "ledger/awaited.h"
 #include "ledger/claims.h"
+#include "ledger/head_starts.h"
 #include "ledger/parts.h"
 #include "ledger/requests.h"
 #include "timeline/python.h"
@@ -25,7 +26,7 @@ struct books {
 };
 
 struct chains {
-    const struct ledger *ledger;
+    struct ledger *ledger;
     const struct segments *own;
     const struct intervals *busy;
     struct awaited awaited;
@@ -312,6 +313,41 @@ static bool yields_to_other_main(const struct chains *chains, const struct segme
            segment->thread->tid == segment->thread->process->pid;
 }
 
+/* In later steps only the wait is lost, since a thread's own work is what a step is for. */
+static int64_t first_result_ns(const struct ledger *ledger)
+{
+    return (ledger_step_numbered(ledger, 0) ?: &ledger->startup)->end_ns;
+}
+
+/* What replaces the thread's own work in `own`, wherever it then had to wait anyway. */
+static struct segments follow_head_starts(struct chains *chains, struct link link,
+                                          const struct segments *own)
+{
+    struct segments over = {0};
+    struct head_start head_start;
+    struct waker waker;
+
+    link.window.end_ns = min64(link.window.end_ns, first_result_ns(chains->ledger));
+    while (head_start_find(&chains->awaited, link.thread, link.window, own, &head_start, &waker)) {
+        AUTO_FREE struct segments found = {0};
+        struct interval ahead = {head_start.start_ns, head_start.wait_start_ns};
+        explain(chains,
+                (struct link){waker.thread, ahead, waker.time_ns, link.depth + 1,
+                              link.inferred || waker.inferred, link.thread},
+                &found);
+        vec_for_each (segment, &found) {
+            segment->awaited_ns = link.depth ? 0 : (ahead.end_ns + head_start.end_ns) / 2;
+            /* Where the waiter held the GIL, its work did hold the other up. */
+            if (segment->thread != link.thread)
+                vec_push(&over, *segment);
+        }
+        vec_push(&chains->ledger->head_starts, head_start);
+        link.window.end_ns = head_start.start_ns;
+    }
+    vec_make_disjoint(&over);
+    return over;
+}
+
 static void explain(struct chains *chains, struct link link, struct segments *result)
 {
     const struct thread *thread = link.thread;
@@ -348,6 +384,9 @@ static void explain(struct chains *chains, struct link link, struct segments *re
     vec_for_overlapping (pause, &awaited_by(&chains->awaited, thread)->pauses, &link.window)
         intervals_add(&waiting, pause->start_ns, pause->end_ns);
     segments_fill_with(&found, work, link.window, &waiting);
+
+    AUTO_FREE struct segments ahead = follow_head_starts(chains, link, &found);
+    segments_overlay(&found, &ahead);
     vec_for_each (segment, &found)
         vec_push(result, *segment);
 }
@@ -423,7 +462,30 @@ void chains_follow_launch(struct chains *chains, struct step *part)
     fill(part, &found, NULL);
 }
 
-struct chains *chains_open(const struct ledger *ledger, const struct segments *own,
+void chains_follow_head_starts(struct chains *chains)
+{
+    const struct ledger *ledger = chains->ledger;
+    const struct thread *thread = ledger->startup.thread;
+    struct interval window = {ledger->startup.start_ns, first_result_ns(ledger)};
+    AUTO_FREE struct segments own = {0};
+
+    if (!thread)
+        return;
+    vec_for_each (part, &ledger->parts)
+        if (ENCLOSES(&window, *part) && (*part)->thread == thread)
+            vec_for_each (segment, &(*part)->segments)
+                vec_push(&own, *segment);
+    vec_make_disjoint(&own);
+    chains->is_idle = false;
+
+    AUTO_FREE struct segments ahead =
+        follow_head_starts(chains, (struct link){thread, window}, &own);
+    vec_for_each (part, &ledger->parts)
+        if (ENCLOSES(&window, *part))
+            segments_overlay(&(*part)->segments, &ahead);
+}
+
+struct chains *chains_open(struct ledger *ledger, const struct segments *own,
                            const struct intervals *busy)
 {
     struct chains *chains = xcalloc(1, sizeof(*chains));

@@ -8,7 +8,7 @@ struct chains;
 
 /* `own` has the claimed time of each of the process's threads, and `busy` is when any was at work.
  * Both must outlast the result. */
-struct chains *chains_open(const struct ledger *ledger, const struct segments *own,
+struct chains *chains_open(struct ledger *ledger, const struct segments *own,
                            const struct intervals *busy);
 void chains_close(struct chains *chains);
 
@@ -17,5 +17,9 @@ void chains_follow(struct chains *chains, struct step *part);
 
 /* Charges the launch phase with what led to the process's start. */
 void chains_follow_launch(struct chains *chains, struct step *part);
+
+/* Once all parts are followed: until the first result, charges the head start of work that the
+ * steps' thread handed to another. */
+void chains_follow_head_starts(struct chains *chains);
 
 #endif

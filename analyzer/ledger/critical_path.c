@@ -224,6 +224,7 @@ void critical_path_follow(struct ledger *ledger)
                            NULL);
         show_searches_as_parts(&part->segments, &searches);
     }
+    chains_follow_head_starts(chains);
     crowding_even_out(ledger);
     for (size_t i = 0; i < process->threads.count; i++) {
         vec_free(&own[i]);

@@ -238,6 +238,9 @@ void ledger_keep_sums(struct ledger *ledger)
     vec_free(&ledger->parts);
     vec_free(&ledger->phases);
     vec_free(&ledger->segments);
+    vec_for_each (head_start, &ledger->head_starts)
+        vec_free(&head_start->hidden);
+    vec_free(&ledger->head_starts);
     vec_free(&ledger->first_launches);
     vec_free(&ledger->rare_uploads);
     vec_free(&ledger->driver_cache_misses);

@@ -20,6 +20,16 @@ struct migrations {
     struct intervals gpu_counting, host_counting; /* what CUPTI's counters added to the faults */
 };
 
+/* From when a thread handed work to another, until its wait for that one ended. */
+struct head_start {
+    int64_t start_ns, end_ns;
+    int64_t wait_start_ns;
+    int64_t slack_ns;       /* by how much the waiter's own work was the shorter */
+    struct segments hidden; /* that work, as far as it has a reason */
+};
+
+NAMED_VEC(head_starts, struct head_start);
+
 struct ledger {
     const struct timeline *timeline;
     const struct process *process;
@@ -27,6 +37,7 @@ struct ledger {
     /* They tile the run but its holes. Time that steps share is in them once, with a one-off cause
      * if any has. */
     struct segments segments;
+    struct head_starts head_starts;
     struct searches searches;
     struct intervals driver_cache_misses; /* compiling that the driver's cache could skip */
     struct crowded_pools pools;

@@ -197,8 +197,8 @@ static bool is_to_itself(const struct channel_use *sent, const struct pause *pau
     return false;
 }
 
-bool requests_precede(const struct wakers *wakers, const struct thread *waiter,
-                      const struct pause *pause, int64_t since_ns)
+int64_t requests_last_sent_ns(const struct wakers *wakers, const struct thread *waiter,
+                              const struct pause *pause, int64_t since_ns)
 {
     struct interval before = {since_ns, pause->start_ns + WAKE_BEFORE_END};
 
@@ -206,8 +206,8 @@ bool requests_precede(const struct wakers *wakers, const struct thread *waiter,
         if (wake->kind == CHANNEL_NETWORK || wake->kind == CHANNEL_EVENT ||
             (wake->kind == CHANNEL_SOCKET && !is_to_itself(wake, pause)) ||
             (wake->kind == CHANNEL_PIPE && !is_own_output(wakers, waiter, wake)))
-            return true;
-    return false;
+            since_ns = wake->start_ns;
+    return since_ns;
 }
 
 /* Whether it was waiting for something else as the pipe was read from. */

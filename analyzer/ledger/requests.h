@@ -24,8 +24,9 @@ struct waker requests_find_reader(const struct wakers *wakers, const struct thre
 struct waker requests_find_writer(const struct wakers *wakers, const struct thread *waiter,
                                   const struct pause *pause);
 
-/* Whether the waiter wrote to a pipe or socket between then and the pause, other than to print. */
-bool requests_precede(const struct wakers *wakers, const struct thread *waiter,
-                      const struct pause *pause, int64_t since_ns);
+/* When the waiter last wrote to a pipe or socket before the pause, other than to print. No earlier
+ * than `since_ns`. */
+int64_t requests_last_sent_ns(const struct wakers *wakers, const struct thread *waiter,
+                              const struct pause *pause, int64_t since_ns);
 
 #endif

@@ -14,6 +14,7 @@ struct segment {
     const char *name, *part_name;  /* of a call, a span or a library; may be NULL */
     const struct framework *owner; /* whose compile or search it is; may be NULL */
     const struct thread *thread;   /* where it happened; may be NULL */
+    int64_t awaited_ns; /* in a head start: a time at which it was waited for; otherwise 0 */
 };
 
 _Static_assert(REASON_COUNT <= UINT8_MAX, "a segment keeps a reason in a byte");
@@ -26,6 +27,13 @@ static inline struct segment segment_of(enum reason reason, const struct thread 
     enum cause cause = reasons[reason].cause;
 
     return (struct segment){0, 0, cause, cause, reason, reason, .thread = thread};
+}
+
+/* When the thread that it held up was waiting for it. */
+static inline struct interval segment_wait(const struct segment *segment)
+{
+    return segment->awaited_ns ? (struct interval){segment->awaited_ns, segment->awaited_ns + 1}
+                               : INTERVAL_OF(segment);
 }
 
 /* Whether NVRTC or the driver is compiling. Both use the driver's cache. */

@@ -67,7 +67,9 @@ static void keep(struct finder *finder, struct search search)
             search.slowest = i;
     }
     if (!search.site || !*search.site)
-        search.site = thread_site(search.thread, process->main_thread, INTERVAL_OF(&search));
+        search.site = thread_site(search.thread, INTERVAL_OF(&search));
+    if (!*search.site)
+        search.site = thread_site(process->main_thread, INTERVAL_OF(&search));
     search.peak_device_bytes = process_peak_memory(process, search.start_ns, search.end_ns);
     vec_push(finder->searches, search);
 }

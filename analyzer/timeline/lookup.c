@@ -53,15 +53,12 @@ static void tally_lines(struct tally *sites, const struct thread *thread, struct
             tally_add(sites, sample->own->name, OVERLAP(sample, &window));
 }
 
-const char *thread_site(const struct thread *thread, const struct thread *otherwise,
-                        struct interval window)
+const char *thread_site(const struct thread *thread, struct interval window)
 {
     AUTO(tally_free) struct tally sites = {0};
 
     if (thread)
         tally_lines(&sites, thread, window);
-    if (!sites.count && otherwise)
-        tally_lines(&sites, otherwise, window);
     return tally_top(&sites);
 }
 

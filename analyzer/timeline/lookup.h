@@ -29,10 +29,9 @@ bool thread_has_call(const struct thread *thread, enum call_kind kind, struct in
 /* How long it was on a CPU in the window. */
 int64_t thread_running_ns(const struct thread *thread, struct interval window);
 
-/* The user's line, or a compiled program's function, that took most of the window on the first
- * thread that has one, or "". Either thread may be NULL. */
-const char *thread_site(const struct thread *thread, const struct thread *otherwise,
-                        struct interval window);
+/* The user's line, or a compiled program's function, that took most of the window, or "". The
+ * thread may be NULL. */
+const char *thread_site(const struct thread *thread, struct interval window);
 
 /* The same for one thread, but "" unless it took over least_ns. */
 const char *thread_site_over(const struct thread *thread, struct interval window, int64_t least_ns);

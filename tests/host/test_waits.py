@@ -146,6 +146,63 @@ class SeveralInTurn(WaitsCase):
         self.assert_placed()
 
 
+class HeadStarts(WaitsCase):
+    OWN_WORK = "def own_work(): time.sleep(0.25)\n"
+
+    def assert_own_work_is_hidden(self, source):
+        self.explain(self.OWN_WORK + textwrap.dedent(source))
+        self.assert_placed()
+        self.assertLess(self.under("own_work"), 0.05)
+
+    def test_of_a_thread(self):
+        self.assert_own_work_is_hidden("""
+            from concurrent.futures import ThreadPoolExecutor
+            def collect(): future.result()
+            future = ThreadPoolExecutor().submit(on_path); own_work(); collect()
+        """)
+        self.assert_placed("collect")
+
+    def test_of_a_process_that_is_asked_after_again_and_again(self):
+        self.assert_own_work_is_hidden("""
+            ready = fork.Event()
+            fork.Process(target=lambda: (on_path(), ready.set())).start()
+            own_work()
+            while not ready.wait(0.04): pass
+        """)
+
+    def test_further_down_a_chain(self):
+        self.assert_own_work_is_hidden("""
+            def engine():
+                worker = fork.Process(target=on_path); worker.start(); own_work(); worker.join()
+            child = fork.Process(target=engine); child.start(); child.join()
+        """)
+
+    def test_one_that_ends_first_leaves_the_own_work_its_time(self):
+        self.explain(self.OWN_WORK + textwrap.dedent("""
+            helper = threading.Thread(target=own_work); helper.start(); on_path(); helper.join()
+        """))
+        self.assert_placed()
+
+    def test_so_does_one_that_needs_that_work(self):
+        self.explain("""
+            done = threading.Event()
+            helper = threading.Thread(target=lambda: (done.wait(), time.sleep(0.3)))
+            helper.start(); on_path(); done.set(); helper.join()
+        """)
+        self.assert_placed()
+
+    def test_a_remedy_saves_only_the_wait_and_names_its_line(self):
+        self.explain("""
+            child = subprocess.Popen(["sleep", "1.2"])
+            time.sleep(0.7)
+            start = time.perf_counter(); child.wait(); log("wait", start)
+        """)
+        saving = {r["id"]: r["saving_ns"] / 1e9 for r in self.explained["remedies"]}["skip_child"]
+        self.assertAlmostEqual(saving, self.planted("wait"), delta=self.planted("wait") / 10)
+        self.assertGreater(self.stall()["ns"], 1.1e9)
+        self.assertEqual(self.stall()["site"], self.site("child.wait()"))
+
+
 class Chains(WaitsCase):
     def test_a_queue_leads_to_the_thread_that_filled_it(self):
         self.explain("""
