@@ -8,6 +8,8 @@
 #define FEWEST_STEPS_TO_RECUR 2
 /* A step that pays this many times a recurring cause's usual cost has a spike of its own. */
 #define SPIKE_FACTOR 3
+/* A loop that still meets new problems after this many steps has inputs that change. */
+#define STEPS_TO_SETTLE 3
 
 static void keep(const struct ledger *ledger, struct finding_list *list, struct finding finding)
 {
@@ -52,10 +54,14 @@ static void gather_in_steps(struct findings *findings, const struct ledger *ledg
                                {cause, IN_LATE_SPIKE, RECURS_UNKNOWN},
                                {cause, IN_EVERY_STEP, RECURS_EVERY_STEP}};
     bool warming_up = false;
+    int64_t opening = 0;
 
     vec_for_each (step, &ledger->steps) {
-        warming_up = step->scope->opens_loop ||
-                     (warming_up && step->slow && step->index == step[-1].index + 1);
+        opening = step->scope->opens_loop ? step->index : opening;
+        bool has_new_shape =
+            step->index - opening >= STEPS_TO_SETTLE && COVERED(&ledger->repeats.new_problem, step);
+        warming_up = step->scope->opens_loop || (warming_up && step->slow && !has_new_shape &&
+                                                 step->index == step[-1].index + 1);
         unsigned occasion = occasion_of(cause, step, warming_up);
         for (size_t i = 0; i < ARRAY_LENGTH(groups); i++)
             if (groups[i].occasion == occasion)

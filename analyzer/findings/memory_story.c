@@ -63,6 +63,18 @@ static const char *allocating_site(const struct process *process, struct interva
     return tally_top(&sites);
 }
 
+/* What libraries allocated while they made plans, and did not free there. */
+static int64_t planned_bytes(const struct process *process, struct interval window)
+{
+    AUTO_FREE struct intervals planning = process_span_times(process, KIND(SPAN_LIBRARY_SETUP));
+    int64_t bytes = 0;
+
+    vec_for_starting (event, &process->memory, &window)
+        if (event > process->memory.items && intervals_contain(&planning, event->time_ns))
+            add_capped(&bytes, event->device_total - event[-1].device_total);
+    return bytes;
+}
+
 /* Its last allocation failed. PyTorch's own limit refuses one without asking CUDA. */
 static bool was_refused_memory(const struct process *process, bool grows)
 {
@@ -93,7 +105,11 @@ struct memory_story memory_story_find(const struct ledger *ledger)
         story.last_bytes = last->peak_device_bytes;
         story.bytes_per_step =
             (story.last_bytes - story.first_bytes) / (last->index - first->index);
-        story.site = allocating_site(process, (struct interval){first->end_ns, last->end_ns});
+
+        struct interval between = {first->end_ns, last->end_ns};
+        story.site = allocating_site(process, between);
+        story.is_in_plans =
+            planned_bytes(process, between) > (story.last_bytes - story.first_bytes) / 2;
     }
     story.died = story.error ? process->exit_status != 0
                              : process->exit_status > 0 &&

@@ -309,10 +309,13 @@ static int64_t shortest_full_collection_ns(const struct process *process, struct
 
 static struct symptom describe_run(const struct findings *findings, const struct ledger *ledger)
 {
-    struct symptom symptom = {
-        ledger->timeline,  ledger->process,
-        &ledger->searches, &ledger->driver_cache_misses,
-        &ledger->repeats,  .memory_grows = findings->memory.bytes_per_step > 0};
+    struct symptom symptom = {ledger->timeline,
+                              ledger->process,
+                              &ledger->searches,
+                              &ledger->driver_cache_misses,
+                              &ledger->repeats,
+                              .memory_grows = findings->memory.bytes_per_step > 0 &&
+                                              !findings->memory.is_in_plans};
 
     vec_for_each (finding, &findings->in_steps) {
         if (finding->recurs == RECURS_PER_SHAPE && (finding->occasion & AFTER_WARM_UP))

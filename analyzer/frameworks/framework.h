@@ -163,6 +163,7 @@ bool is_done_for_loader(const struct symptom *symptom);
 
 /* From network.c: what a wait with this Python stack is for, or REASON_NONE. It may be NULL. */
 enum reason network_reason(const struct python_frame *frame, enum thread_state state);
+bool is_in_web_client(const struct python_frame *frame);
 
 /* From collectives.c: whether a library's, a function's or a kernel's name is of a collective. */
 bool names_communication(const char *text);

@@ -3,6 +3,7 @@
 #include "timeline/python.h"
 
 #define HUB "*/huggingface_hub/*"
+#define SKIPPING "in the background, keep its answer from run to run, or turn it off"
 #define REQUEST_SET_UP (100 * MILLISECONDS)
 
 static bool downloads(const struct python_frame *frame)
@@ -10,11 +11,11 @@ static bool downloads(const struct python_frame *frame)
     return python_frame_find(frame, HUB, "http_get") || python_frame_find(frame, HUB, "xet_get");
 }
 
-static bool is_in_web_client(const struct python_frame *frame)
+bool is_in_web_client(const struct python_frame *frame)
 {
-    static const char *const clients[] = {"*/urllib/request.py",  "*/urllib3/*",
-                                          "*/httpcore/*",         "*/httpx/*",
-                                          "*/aiohttp/client*.py", "*/botocore/endpoint.py"};
+    static const char *const clients[] = {
+        "*/http/client.py", "*/urllib/request.py",  "*/urllib3/*",           "*/httpcore/*",
+        "*/httpx/*",        "*/aiohttp/client*.py", "*/botocore/endpoint.py"};
 
     for (size_t i = 0; i < ARRAY_LENGTH(clients); i++)
         if (python_frame_find(frame, clients[i], "*"))
@@ -56,11 +57,14 @@ static double web_requests(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
 
+    if (segment->answers_request)
+        return 1;
     if (segment->reason != REASON_NETWORK || !segment->thread)
         return 0;
 
     const struct python_frame *frame = python_amid(segment);
-    if (!python_frame_find(frame, "*/asyncio/base_events.py", "*_run_once"))
+    if (!python_awaits_events(frame) &&
+        !python_frame_find(frame, "*/asyncio/base_events.py", "*_run_once"))
         return is_in_web_client(frame);
 
     /* A coroutine is off the stack while it waits, so look at what ran just before. */
@@ -71,10 +75,26 @@ static double web_requests(const struct symptom *symptom)
     return 0;
 }
 
+/* The finding names the server's line, if that was traced. */
+static char *say_which_request(const struct symptom *symptom)
+{
+    if (symptom->segment->answers_request)
+        vec_for_each (thread, &symptom->process->threads) {
+            const struct python_frame *frame =
+                thread_python_amid(thread, INTERVAL_OF(symptom->segment));
+            if (thread != symptom->segment->thread && is_in_web_client(frame) &&
+                *python_user_site(frame))
+                return xasprintf("Make the web request at %s " SKIPPING,
+                                 basename(python_user_site(frame)));
+        }
+    return NULL;
+}
+
 static const struct remedy_rule remedies[] = {
     {"skip_web_request", IN_STARTUP | IN_WARM_UP | IN_LATE_SPIKE | IN_PHASES,
-     "Make that web request in the background, keep its answer from run to run, or turn it off",
-     "only if its answer is not needed at once, or does not change", web_requests},
+     "Make that web request " SKIPPING,
+     "only if its answer is not needed at once, or does not change", web_requests,
+     .word = say_which_request},
     {"hub_offline", ANYWHERE, "Set HF_HUB_OFFLINE=1, so that cached files are used without asking",
      "the files must be in the cache, and are no longer updated", .fits = has_all_files,
      .reason = REASON_HUB,

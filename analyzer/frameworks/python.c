@@ -94,6 +94,9 @@ static double own_imports(const struct symptom *symptom)
 
 bool python_awaits_events(const struct python_frame *frame)
 {
+    /* uvloop has no frames of its own. */
+    if (python_frame_matches(frame, "*/asyncio/runners.py", "*run"))
+        return true;
     return frame && python_frame_matches(frame->caller, "*/asyncio/base_events.py", "*_run_once") &&
            python_frame_matches(frame, "*/selectors.py", "*select");
 }

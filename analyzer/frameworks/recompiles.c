@@ -219,12 +219,37 @@ static double new_sources(const struct symptom *symptom)
     return text_is(symptom->segment->name, "cupy") && change_of(symptom, RECOMPILE_OTHER);
 }
 
+/* A note begins with the arguments that changed: "a, b became ...". */
+static void add_arguments(char **list, struct intern *seen, const char *note)
+{
+    for (bool has_more = true; has_more;) {
+        size_t length = strcspn(note, ", ");
+        if (intern_is_new(seen, note, length))
+            text_append(list, "%s\"%.*s\"", *list ? ", " : "", (int)length, note);
+        has_more = text_starts_with(note + length, ", ");
+        note += has_more ? length + strlen(", ") : 0;
+    }
+}
+
+/* Each compile may be for another argument, and the kernel needs them all named. */
 static char *say_do_not_specialize(const struct symptom *symptom)
 {
-    const char *text = change_of(symptom, RECOMPILE_SPECIALIZATION);
+    const struct span *costliest = span_around(symptom->segment, SPAN_COMPILE, "triton");
+    AUTO(intern_free) struct intern seen = {0};
+    AUTO_FREE char *list = NULL;
 
-    return xasprintf("Declare the kernel with @triton.jit(do_not_specialize=[\"%.*s\"])",
-                     (int)strcspn(text, " "), text);
+    vec_for_each (thread, &symptom->process->threads) {
+        vec_for_each (compile, &thread->spans) {
+            const struct span *note =
+                costliest && compile->kind == SPAN_COMPILE && compile->detail == costliest->detail
+                    ? note_in(thread, compile)
+                    : NULL;
+            if (note && note->value == RECOMPILE_SPECIALIZATION)
+                add_arguments(&list, &seen, note->detail);
+        }
+    }
+    add_arguments(&list, &seen, change_of(symptom, RECOMPILE_SPECIALIZATION));
+    return xasprintf("Declare the kernel with @triton.jit(do_not_specialize=[%s])", list);
 }
 
 static const struct remedy_rule remedies[] = {

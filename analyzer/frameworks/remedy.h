@@ -38,7 +38,8 @@ struct symptom {
     unsigned per_shape, per_thread; /* the causes that come back for each, after warm-up */
     bool step_opens_library;
     int64_t first_step_ns, last_step_ns; /* when they start */
-    bool memory_grows, captures_each_step;
+    bool memory_grows;                   /* by what the program itself keeps */
+    bool captures_each_step;
     bool first_use_beside_kernels; /* a lazy load would have waited for them */
     int64_t first_result_ns;       /* when it came */
     int64_t lasting_heap_ns; /* what a full collection takes for the objects that set-up made */

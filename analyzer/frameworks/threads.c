@@ -6,13 +6,21 @@
 #include "timeline/python.h"
 #include "timeline/waits.h"
 
+#include <inttypes.h>
+
+#define TORCHS_THREADS "torch.set_num_threads"
 /* A pool's thread spins for a while when it starts, whether or not it is ever given work. */
 #define IDLE_POOL_LIFE (500 * MILLISECONDS)
 #define IDLE_POOL_EXIT (2 * MILLISECONDS)
 
+bool thread_is_native_helper(const struct thread *thread)
+{
+    return !thread->python.count && !thread->calls.count && thread->tid != thread->process->pid;
+}
+
 bool thread_is_pooled(const struct thread *thread)
 {
-    if (thread->python.count || thread->calls.count || thread->tid == thread->process->pid)
+    if (!thread_is_native_helper(thread))
         return false;
     /* A wait on a condition often cannot be unwound, and then says nothing. */
     vec_for_each (sample, &thread->samples)
@@ -83,17 +91,30 @@ static int64_t threads_that_fit(const struct symptom *symptom)
     return count;
 }
 
+/* No variable overrides that call. */
+static bool asks_torch_for_too_many(const struct symptom *symptom)
+{
+    return setting(symptom->process, TORCHS_THREADS) > threads_that_fit(symptom);
+}
+
+static char *say_torchs_threads(const struct symptom *symptom)
+{
+    return xasprintf("Give torch.set_num_threads() %" PRId64 " instead of %" PRId64
+                     ", so that each thread has a CPU",
+                     threads_that_fit(symptom), setting(symptom->process, TORCHS_THREADS));
+}
+
 #define POOL_SIZES(X) X(1) X(2) X(4) X(8) X(16) X(32)
-#define POOL_SIZE_FITS(count)                               \
-    static bool fits_##count(const struct symptom *symptom) \
-    {                                                       \
-        return threads_that_fit(symptom) == (count);        \
+#define POOL_SIZE_FITS(count)                                                             \
+    static bool fits_##count(const struct symptom *symptom)                               \
+    {                                                                                     \
+        return threads_that_fit(symptom) == (count) && !asks_torch_for_too_many(symptom); \
     }
 #define POOL_SIZE_REMEDY(count)                                                                  \
     {"fewer_threads",                                                                            \
      ANYWHERE,                                                                                   \
      "Set OMP_NUM_THREADS=" #count ", so that each thread has a CPU",                            \
-     "MKL_NUM_THREADS, OPENBLAS_NUM_THREADS and torch.set_num_threads() override it",            \
+     "MKL_NUM_THREADS and OPENBLAS_NUM_THREADS override it",                                     \
      .fits = fits_##count,                                                                       \
      .reason = REASON_CROWDING,                                                                  \
      .experiment = {CAUSE_BIT(CAUSE_HOST_STALL), .variable = "OMP_NUM_THREADS", .value = #count, \
@@ -208,7 +229,8 @@ static double awaited_producer(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
     bool is_computing = segment->reason == REASON_THREAD || segment->reason == REASON_CHILD ||
-                        segment->reason == REASON_PROCESS;
+                        segment->reason == REASON_PROCESS ||
+                        segment->reason == REASON_DECOMPRESSION;
 
     if (!is_computing || !segment->thread || segment->thread->runs_model || awaits_loader(symptom))
         return 0;
@@ -290,6 +312,8 @@ static const struct remedy_rule remedies[] = {
      "Fill that queue from more threads, or from processes if the work holds the GIL",
      "at most, with one for each CPU; items may then come out of order", awaited_producer,
      .limit_ns = spare_cpu_ns},
+    {"fewer_threads", ANYWHERE, "Give torch.set_num_threads() a lower number",
+     .fits = asks_torch_for_too_many, .reason = REASON_CROWDING, .word = say_torchs_threads},
     POOL_SIZES(POOL_SIZE_REMEDY)};
 
 const struct framework threads_framework = {.remedies = LIST(remedies)};

@@ -5,6 +5,9 @@
 #include "timeline/timeline.h"
 
 bool thread_is_pooled(const struct thread *thread);
+
+/* Whether a library started it, and it runs neither Python nor CUDA. */
+bool thread_is_native_helper(const struct thread *thread);
 bool pooled_thread_worked(const struct thread *thread);
 
 /* How many CPUs its affinity and its cgroup let it use; 0 if unknown. */

@@ -8,6 +8,8 @@
 #include <string.h>
 
 #define LARGE_PINNING (100 * MILLISECONDS)
+/* A smaller block takes that long only if the driver is busy with something else. */
+#define LARGE_BLOCK (INT64_C(16) << 20)
 #define REGISTERING "pinned_use_cuda_host_register:True,pinned_num_register_threads:8"
 #define REGISTERING_THREADS 8
 /* Of plain pinning's time, registering takes the first share, and its threads divide the second. */
@@ -67,11 +69,23 @@ static bool allocator_has(const struct symptom *symptom, const char *option)
     return false;
 }
 
+static bool pins_only_small_blocks(const struct segment *segment)
+{
+    struct interval near = {segment->start_ns - MILLISECONDS, segment->end_ns + MILLISECONDS};
+    int64_t largest = 0;
+
+    if (segment->thread)
+        vec_for_starting (event, &segment->thread->process->memory, &near)
+            largest = max64(largest, event->memory == MEMORY_PINNED ? event->bytes : 0);
+    return largest && largest < LARGE_BLOCK;
+}
+
 static double large_pinning(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
 
-    if (segment->reason != REASON_PINNED || DURATION(segment) < LARGE_PINNING)
+    if (segment->reason != REASON_PINNED || DURATION(segment) < LARGE_PINNING ||
+        pins_only_small_blocks(segment))
         return 0;
 
     int64_t cpus = process_cpus(symptom->process) ?: REGISTERING_THREADS;

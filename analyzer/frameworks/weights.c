@@ -4,6 +4,7 @@
 
 #define MODULE "*/torch/nn/modules/module.py"
 #define MODELING "*/transformers/modeling_utils.py"
+#define SERIALIZATION "*/torch/serialization.py"
 /* Touching a mapped file's pages takes this share of the time that reading them does. */
 #define MAPPING 0.05
 /* A copy to pinned memory takes this share of the time that one to pageable memory does. */
@@ -18,9 +19,25 @@ static double archive_reads(const struct symptom *symptom)
     if (segment->part_reason != REASON_WEIGHTS || !load || !text_is(load->outcome, "read"))
         return 0;
     vec_for_overlapping (sample, &segment->thread->python, segment)
-        if (python_frame_matches(sample->frame, "*/torch/serialization.py", "*load_tensor"))
+        if (python_frame_matches(sample->frame, SERIALIZATION, "*load_tensor"))
             reading_ns += OVERLAP(sample, segment);
     return (1 - MAPPING) * (double)reading_ns / (double)DURATION(segment);
+}
+
+/* What torch.load spends on each object in the file, and not on its bytes. */
+static double archive_entries(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    int64_t ns = 0;
+
+    if (!span_around(segment, SPAN_UNPICKLE, "torch.load") ||
+        (segment->part_reason != REASON_WEIGHTS && segment->part_reason != REASON_GC))
+        return 0;
+    vec_for_overlapping (sample, &segment->thread->python, segment)
+        if (python_frame_find(sample->frame, "*/torch/_weights_only_unpickler.py", "*") &&
+            !python_frame_find(sample->frame, SERIALIZATION, "*load_tensor"))
+            ns += OVERLAP(sample, segment);
+    return (double)ns / (double)DURATION(segment);
 }
 
 /*
@@ -91,10 +108,35 @@ static double draws_on_host(const struct symptom *symptom)
     return 1 - (double)COVERED(&thread->in_calls, segment) / (double)DURATION(segment);
 }
 
+/* It may lie within unpickling, which then has the time. */
+static double decompression(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    int64_t ns = 0;
+
+    if (segment->cause != CAUSE_IO || segment->part_reason == REASON_DISK || !segment->thread)
+        return 0;
+    vec_for_overlapping (sample, &segment->thread->python, segment) {
+        const struct python_rule *rule = sample->frame ? python_rule_of(sample->frame) : NULL;
+        ns += rule && rule->reason == REASON_DECOMPRESSION ? OVERLAP(sample, segment) : 0;
+    }
+    return (double)ns / (double)DURATION(segment);
+}
+
+/* A wait for the disk with nothing but a save before it, as in fsync or a rename. */
+static bool completes_save(const struct segment *segment)
+{
+    const struct visit *last = segment->reason == REASON_DISK && segment->thread
+                                   ? vec_last_before(&segment->thread->visits, segment->start_ns)
+                                   : NULL;
+
+    return last && last->place->kind == PLACE_CHECKPOINT;
+}
+
 /* The program has to wait for its last save, however that is made. */
 static bool holds_up_steps(const struct symptom *symptom)
 {
-    return symptom->segment->reason == REASON_CHECKPOINT &&
+    return (symptom->segment->reason == REASON_CHECKPOINT || completes_save(symptom->segment)) &&
            symptom->segment->start_ns < symptom->last_step_ns;
 }
 
@@ -150,7 +192,7 @@ static char *say_background(const struct symptom *symptom)
         process_predates(symptom->process, (struct release){"safetensors", 0, 8}))
         return xstrdup("Write checkpoints in the background: copy to pinned memory, and save that "
                        "on a thread, with safetensors 0.8 or later: this version holds the GIL");
-    if (python_frame_find(frame, "*/torch/serialization.py", "*save"))
+    if (python_frame_find(frame, SERIALIZATION, "*save"))
         return xstrdup("Write checkpoints in the background: copy to pinned memory, and torch.save "
                        "that on a thread, to an open file: with a path it holds the GIL");
     return NULL;
@@ -174,7 +216,7 @@ static const struct python_rule python_rules[] = {
     {MODULE, "Module.bfloat16.*", REASON_CAST, .innermost = true},
     {MODULE, "Module.float.*", REASON_CAST, .innermost = true},
     {MODULE, "*load_state_dict*", REASON_WEIGHTS, .name = "load_state_dict"},
-    {"*/torch/serialization.py", "_legacy_load", REASON_WEIGHTS, .name = "torch.load"},
+    {SERIALIZATION, "_legacy_load", REASON_WEIGHTS, .name = "torch.load"},
     {"*/safetensors/*.py", "load*", REASON_WEIGHTS, .name = "safetensors"},
     {"*/transformers/core_model_loading.py", "*", REASON_WEIGHTS, .name = "from_pretrained"},
     {MODELING, "*_load_pretrained_model", REASON_WEIGHTS, .name = "from_pretrained"},
@@ -182,6 +224,11 @@ static const struct python_rule python_rules[] = {
     {"*/diffusers/models/model_loading_utils.py", "*load_*", REASON_WEIGHTS,
      .name = "from_pretrained"},
     {"*/model_loader/*.py", "*load_weights", REASON_WEIGHTS, .name = "load_weights"},
+    {"*/_compression.py", "*read", REASON_DECOMPRESSION, .innermost = true},
+    {"*/compression/_common/_streams.py", "*read", REASON_DECOMPRESSION, .innermost = true},
+    {"*/gzip.py", "_GzipReader.*", REASON_DECOMPRESSION, .innermost = true},
+    {"*/tarfile.py", "_Stream._read", REASON_DECOMPRESSION, .innermost = true},
+    {"*/zipfile*.py", "*_read1", REASON_DECOMPRESSION, .innermost = true},
     {"*/flax/serialization.py", "from_bytes", REASON_WEIGHTS, .name = "flax"},
     {"*/flax/serialization.py", "to_bytes", REASON_CHECKPOINT, .name = "flax"},
 };
@@ -195,6 +242,12 @@ static const struct remedy_rule remedies[] = {
      "it must fit there as built, and a seed then gives other weights", draws_on_host},
     {"map_weights", ANYWHERE, "Map the file instead of reading it: torch.load(..., mmap=True)",
      NULL, archive_reads},
+    {"fewer_tensors", ANYWHERE,
+     "Save a few large tensors in place of many small ones, or use safetensors: torch.load "
+     "unpickles each one in Python",
+     NULL, archive_entries},
+    {"store_uncompressed", ANYWHERE, "Keep that file uncompressed",
+     "at most: there is then more to read", decompression},
     {"load_in_final_form", ANYWHERE,
      "Give from_pretrained the final dtype, instead of converting afterwards", NULL, conversions,
      converts_twice},

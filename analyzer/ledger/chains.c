@@ -147,6 +147,10 @@ static struct segment wait_itself(const struct chains *chains, struct link link,
     if (!reason && pause_is_timer(pause) &&
         (link.depth || process_property(process, PROPERTY_SENSOR, "waits")))
         reason = REASON_SLEEP;
+    /* Naps while no thread is at work check on none. */
+    if (!reason && !has_waker && link.depth && pause->state == STATE_SLEEP &&
+        COVERED(chains->busy, pause) * 2 < DURATION(pause))
+        reason = REASON_SLEEP;
     if (reason || process == chains->ledger->process ||
         (!thread->python.count && thread->tid != process->pid))
         return segment_of(reason, thread);
@@ -193,6 +197,20 @@ static struct waker before_acting(const struct chains *chains, struct link link,
     return wakers_infer(&chains->awaited.wakers, link.thread, &before);
 }
 
+/* A request to the program's own model is not one that it could do without. */
+static bool asks_web_server(const struct chains *chains, const struct thread *thread,
+                            const struct pause *pause, const struct process *server)
+{
+    if (thread->process != chains->ledger->process || !pause_is_on(pause, CHANNEL_NETWORK) ||
+        !is_in_web_client(thread_python_amid(thread, INTERVAL_OF(pause))))
+        return false;
+    vec_for_each (each, &chains->ledger->timeline->processes)
+        if (each != thread->process && process_uses_gpu(each) &&
+            (each == server || process_descends_from(each, server)))
+            return false;
+    return true;
+}
+
 static void follow_pause(struct chains *chains, struct link link, const struct pause *pause,
                          struct waker waker, struct segments *result)
 {
@@ -218,6 +236,9 @@ static void follow_pause(struct chains *chains, struct link link, const struct p
                 (struct link){waker.thread, awaited, waker.time_ns, link.depth + 1,
                               link.inferred || waker.inferred, link.thread},
                 &found);
+    if (waker.thread && asks_web_server(chains, link.thread, pause, waker.thread->process))
+        vec_for_each (segment, &found)
+            segment->answers_request = !segment->thread->runs_model;
     if (own.reason) {
         vec_make_disjoint(&found);
         segments_fill_with(&found, own, link.window, NULL);

@@ -27,7 +27,7 @@ static bool segments_alike(const struct segment *a, const struct segment *b)
 {
     return a->reason == b->reason && a->part_reason == b->part_reason && a->name == b->name &&
            a->part_name == b->part_name && a->thread == b->thread && a->inferred == b->inferred &&
-           a->awaited_ns == b->awaited_ns;
+           a->answers_request == b->answers_request && a->awaited_ns == b->awaited_ns;
 }
 
 void segments_push(struct segments *segments, const struct segment *segment, struct interval when)

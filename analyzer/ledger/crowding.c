@@ -19,6 +19,12 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
     double seen_ns = 1, useful_ns = 0;
 
     vec_for_each (thread, &process->threads) {
+        if (!thread_is_native_helper(thread))
+            continue;
+        /* Even a thread that is never given work takes a CPU while it starts. */
+        vec_for_each (sample, &thread->samples)
+            if (state_is_runnable(sample->state))
+                intervals_add(&pools.active, sample->start_ns, sample->end_ns);
         if (!thread->usage.count || !thread_is_pooled(thread) || !pooled_thread_worked(thread))
             continue;
         pooled++;
@@ -32,8 +38,6 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
             add_capped(&queued_ns, max64(now->queued_ns - last.queued_ns, 0));
         }
         vec_for_each (sample, &thread->samples) {
-            if (state_is_runnable(sample->state))
-                intervals_add(&pools.active, sample->start_ns, sample->end_ns);
             if (sample->state != STATE_RUNNING || !sample->frame)
                 continue;
             seen_ns += (double)DURATION(sample);
@@ -116,6 +120,14 @@ void crowding_charge(const struct crowded_pools *pools, const struct thread *thr
     add_crowded(&spins, lost_ns - waits_ns, thread, &crowded);
     vec_make_disjoint(&crowded);
     segments_fill(segments, &crowded, NULL);
+
+    /* Named work, such as drawing weights, is no cost that would explain a wait. */
+    AUTO_FREE struct segments in_work = {0};
+    vec_for_each (segment, segments)
+        if (segment->cause == CAUSE_WORK)
+            vec_for_overlapping (lost, &crowded, segment)
+                segments_push(&in_work, lost, INTERSECTION(lost, segment));
+    segments_overlay(segments, &in_work);
 }
 
 static bool has_reason(const struct segment *segment, enum reason reason)

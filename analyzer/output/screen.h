@@ -11,7 +11,8 @@ struct screen_row {
     char *label;
     const char *site; /* without its folder, or "" */
     int64_t ns;
-    char *words; /* what its time went to; may be "" */
+    char *words;                   /* what its time went to; may be "" */
+    const struct process *process; /* in the start-up tree */
 };
 
 /* One loss. A slight one has only its heading. */

@@ -203,7 +203,8 @@ static char *label_of(const struct screen_table *table, const struct startup_nod
     if (node->kind == NODE_COST && share->cause != CAUSE_JIT)
         return xstrdup(label_reason(share->cause, share->reason));
     vec_for_each (row, &table->rows)
-        if (node->kind == NODE_IMPORT && text_is(row->label, node->name))
+        if (node->kind == NODE_IMPORT && row->process == node->process &&
+            text_is(row->label, node->name))
             return xasprintf("import more of %s", node->name + strlen("import "));
     return node->kind == NODE_CALL ? shortened_call(node->name) : xstrdup(node->name);
 }
@@ -228,8 +229,8 @@ static char *row_words(const struct screen_table *table, const struct startup_no
 
 static void add_row(struct screen_table *table, const struct startup_node *node, int depth)
 {
-    struct screen_row row = {depth, label_of(table, node), basename(site_of(node)), node->wall_ns,
-                             row_words(table, node)};
+    struct screen_row row = {depth,         label_of(table, node),  basename(site_of(node)),
+                             node->wall_ns, row_words(table, node), node->process};
 
     vec_push(&table->rows, row);
 }

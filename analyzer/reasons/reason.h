@@ -57,6 +57,7 @@
     X(REASON_WEIGHTS, "weights", CAUSE_IO, "loading weights") \
     X(REASON_CAST, "cast", CAUSE_IO, "moving and converting weights") \
     X(REASON_UNPICKLE, "unpickle", CAUSE_IO, "unpickling") \
+    X(REASON_DECOMPRESSION, "decompression", CAUSE_IO, "decompressing a file") \
     X(REASON_CHECKPOINT, "checkpoint", CAUSE_IO, "writing a checkpoint") \
     X(REASON_SAVE, "save", CAUSE_IO, "saving arrays or a pickle") \
     X(REASON_GC, "gc", CAUSE_HOST_STALL, "garbage collection") \

@@ -11,6 +11,7 @@ struct segment {
     enum cause cause : 8, part : 8; /* its reasons' causes, but a wait for a rank has that rank's */
     enum reason reason : 8, part_reason : 8;
     bool inferred;                 /* from its surroundings, not from a record */
+    bool answers_request;          /* a traced web server did it for the program, without a GPU */
     const char *name, *part_name;  /* of a call, a span or a library; may be NULL */
     const struct framework *owner; /* whose compile or search it is; may be NULL */
     const struct thread *thread;   /* where it happened; may be NULL */

@@ -1,5 +1,8 @@
 """Reasons on the host, from the hooks to the remedy, in programs that need no framework."""
 
+import bz2
+import os
+import pickle
 import shlex
 import shutil
 
@@ -106,6 +109,18 @@ class OtherReasonsTest(TracedCase):
         self.assert_unchanged_by_tracing(source)
         finding = self.finding("io")
         self.assertEqual((finding["reason"], finding["site"]), ("unpickle", self.site("print")))
+
+    def test_decompressing_also_while_unpickling(self):
+        (self.folder / "packed").write_bytes(bz2.compress(pickle.dumps(os.urandom(6_000_000))))
+        for reading in ("file.read()", "pickle.load(file)"):
+            printed = self.trace(f"""
+                import bz2, pickle, time
+                file, start = bz2.open("packed"), time.perf_counter_ns()
+                {reading}; print(time.perf_counter_ns() - start)
+            """).stdout
+            saving_ns = self.remedies()["store_uncompressed"]["saving_ns"]
+            self.assertAlmostEqual(saving_ns / int(printed), 1, delta=0.2)
+            self.assertEqual(self.finding("io")["site"], self.site(reading))
 
     def test_unpickling_bytes_unless_they_are_small(self):
         self.trace("""

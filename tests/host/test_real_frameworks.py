@@ -90,6 +90,40 @@ class RealFrameworkTest(TracedCase):
             r"^waiting for the data loader (1\.9|2\.)\d+ s",
         )
 
+    def test_kept_workers_would_not_set_their_dataset_up_again(self):
+        self.require("torch")
+        source = """
+            import functools, sys, time, torch
+            @functools.cache
+            def open_table(): time.sleep(0.5)
+            class Indexed(torch.utils.data.Dataset):
+                def __len__(self): return 12
+                def __getitem__(self, index): open_table(); return index
+            class Streamed(torch.utils.data.IterableDataset):
+                def __iter__(self): time.sleep(0.5); yield from range(6)
+            torch.set_num_threads(1)
+            net = torch.nn.Linear(100, 100)
+            optimizer = torch.optim.SGD(net.parameters(), 0.1)
+            loader = torch.utils.data.DataLoader(%s(), num_workers=2)
+            for epoch in range(3):
+                start = time.perf_counter()
+                for index, _ in enumerate(loader):
+                    if index == 1: print(time.perf_counter() - start)
+                    net(net.weight)
+                    optimizer.step()
+            if sys.version_info < (3, 11): print("no qualified names")
+        """
+        printed = self.trace(source % "Indexed", env=self.env).stdout
+        if "no qualified names" in printed:
+            self.skipTest("stacks do not name the class that fetches")
+        waited_ns = sum(map(float, printed.split()[1:])) * 1e9
+        saving_ns = self.remedies()["persistent_workers"]["saving_ns"]
+        self.assertAlmostEqual(saving_ns, waited_ns, delta=waited_ns / 4)
+        self.assertEqual(self.facts("setting")["torch.set_num_threads"], "1")
+
+        self.trace(source % "Streamed", env=self.env)
+        self.assertLess(self.remedies().get("persistent_workers", {}).get("saving_ns", 0), 0.7e9)
+
     def trace_loader(self, context, epochs, in_worker="pass"):
         self.require("torch")
         self.write("decoder.py", "import time; time.sleep(0.5)")
@@ -329,10 +363,11 @@ class RealFrameworkTest(TracedCase):
             import triton, triton.language as tl
             from triton.backends.compiler import GPUTarget
             @triton.jit
-            def kernel(count, BLOCK: tl.constexpr): pass
+            def kernel(count, start, BLOCK: tl.constexpr): pass
             if tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 3):
-                types = {"count": "i32", "BLOCK": "constexpr"}
-                for block, hints in ((16, {}), (16, {(0,): [["tt.divisibility", 16]]}), (32, {})):
+                types = {"count": "i32", "start": "i32", "BLOCK": "constexpr"}
+                aligned = {(index,): [["tt.divisibility", 16]] for index in (0, 1)}
+                for block, hints in ((16, {}), (16, aligned), (32, {})):
                     source = triton.compiler.ASTSource(kernel, types, {"BLOCK": block}, hints)
                     triton.compile(source, target=GPUTarget("cuda", 80, 32))
         """
@@ -342,7 +377,7 @@ class RealFrameworkTest(TracedCase):
         self.assertEqual(
             [(s.detail, s.value) for s in self.spans("compile_note") if s.name == "recompile"],
             [
-                ("count became, or ceased to be, 1 or a multiple of 16", 10),
+                ("count, start became, or ceased to be, 1 or a multiple of 16", 10),
                 ("the value of the constexpr BLOCK changed", 9),
             ],
         )

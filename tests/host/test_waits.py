@@ -178,9 +178,12 @@ class HeadStarts(WaitsCase):
         """)
 
     def test_one_that_ends_first_leaves_the_own_work_its_time(self):
-        self.explain(self.OWN_WORK + textwrap.dedent("""
+        self.explain(
+            self.OWN_WORK
+            + textwrap.dedent("""
             helper = threading.Thread(target=own_work); helper.start(); on_path(); helper.join()
-        """))
+        """)
+        )
         self.assert_placed()
 
     def test_so_does_one_that_needs_that_work(self):
@@ -847,6 +850,27 @@ with contextlib.suppress(OSError):
     opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.5)"""
         )
         self.assertAlmostEqual(self.web_saving(), 0.5, delta=0.1)
+
+    def test_so_can_one_that_a_traced_server_is_slow_to_answer(self):
+        for start in ("threading.Thread", "fork.Process"):
+            with self.subTest(start):
+                self.explain(f"""
+                    import http.client
+                    {self.SERVER}
+                    def answer():
+                        near, _ = silent.accept(); near.recv(999)
+                        near.send(b"HTTP/1.0 200 OK\\r\\n\\r\\n")
+                        for _ in range(10): time.sleep(0.06); near.send(b".")
+                    def fetch():
+                        connection = http.client.HTTPConnection(*silent.getsockname())
+                        connection.request("GET", "/"); connection.getresponse().read(10)
+                    {start}(target=answer, daemon=True).start()
+                    start = time.perf_counter(); fetch(); log("on", start)
+                """)
+                self.assert_placed("fetch")
+                self.assertAlmostEqual(self.web_saving() / self.planted("on"), 1, delta=0.2)
+                line = os.path.basename(self.site("getresponse"))
+                self.assertIn(f"web request at {line} ", self.explained["remedies"][0]["action"])
 
     def web_saving(self):
         savings = {remedy["id"]: remedy["saving_ns"] for remedy in self.explained["remedies"]}

@@ -1,5 +1,8 @@
 """Costs on the GPU's side, in programs that were also timed with their fix."""
 
+import sqlite3
+from contextlib import closing
+
 from harness import RECORDED, Case
 
 MS = 1_000_000
@@ -80,6 +83,12 @@ class GpuSide(Case):
             (remedy, *_) = self.report(trace(f"pinned_on_{cpus}_cpus"))["remedies"]
             self.assertEqual(remedy["id"], "register_pinned")
             self.assertAlmostEqual(remedy["saving_ns"] / MS, saved_ms, delta=saved_ms / 5)
+
+    def test_but_nothing_where_a_small_block_was_slow(self):
+        path = self.unpacked(trace("pinned_on_3_cpus"))
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript("UPDATE memory_records SET bytes = 4 WHERE bytes > 0;")
+        self.assertNotIn("register_pinned", [each["id"] for each in self.report(path)["remedies"]])
 
     def test_a_watched_step_that_waits_longer_for_the_gpu_has_more_work(self):
         """Step 3 makes a larger picture. It waits 1.9 s for room to launch, and 0.3 s in a copy."""

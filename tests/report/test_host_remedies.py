@@ -100,6 +100,38 @@ class HostRemedies(Case):
     def test_a_plan_cache_that_fills_does_not_crowd_out_the_fix(self):
         self.assert_fixes("fft_sizes", "fix_shapes", None, "Device memory grows")
 
+    def test_new_sizes_from_the_first_step_on_are_no_warm_up_and_their_plans_no_leak(self):
+        """Its later steps took 1.26 s as traced, and 0.06 s with one size."""
+        savings = self.assert_fixes(
+            "fft_lengths", "fix_shapes", 1200, "in the plans that a library"
+        )
+        self.assertNotIn("release_memory", savings)
+
+    def test_many_small_tensors_in_one_file(self):
+        """As traced, torch.load took 2.18 s, of which mapping the file would save a tenth."""
+        savings = self.assert_fixes(
+            "small_tensors", "fewer_tensors", 1950, "in place of many small"
+        )
+        self.assertNotIn("fewer_tensors", self.savings(RECORDED / "read_weights.db.gz"))
+        self.assertLess(savings["map_weights"], savings["fewer_tensors"] / 4)
+
+    def test_renaming_a_checkpoint_is_a_part_of_saving_it(self):
+        """As traced, the five saves before the last took 3.0 s with their os.replace."""
+        self.assert_fixes("checkpoint_renamed", "background_checkpoints", 3000)
+
+    def test_only_the_programs_own_call_undoes_its_number_of_threads(self):
+        asked = "INSERT INTO properties VALUES (1, 'setting', 'torch.set_num_threads', '64');"
+        trace = self.changed("set_threads", asked)
+        text = " ".join(self.coldspot("report", trace).stdout.split())
+        self.assertIn("Give torch.set_num_threads() 2 instead of 64", text)
+        self.assertNotIn("OMP_NUM_THREADS", text)
+
+    def test_threads_that_spin_as_they_start_crowd_start_up(self):
+        report = self.report(RECORDED / "set_threads.db.gz")
+        causes = report["startup"]["causes"]
+        self.assertLess(causes.get("unexplained", 0), report["first_result_ns"] / 50)
+        self.assertGreater(causes["host_stall"], 350 * MS)
+
     def test_too_many_blas_threads(self):
         """Its steps took 7.5 s as traced, and 0.2 s with two threads."""
         self.assert_fixes("blas_threads", "fewer_threads", 7293, "12 threads on 3 CPUs")
@@ -182,6 +214,13 @@ class HostRemedies(Case):
         words = "count became, or ceased to be", 'do_not_specialize=["count"]'
         savings = self.assert_fixes("specialized", "do_not_specialize", 308, *words)
         self.assertNotIn("fix_shapes", savings)
+
+    def test_every_argument_that_triton_specialized_on_is_named(self):
+        rename = "UPDATE strings SET text = 'start, ' || text WHERE text LIKE 'count became%';"
+        actions = [
+            each["action"] for each in self.report(self.changed("specialized", rename))["remedies"]
+        ]
+        self.assertIn('do_not_specialize=["start", "count"]', " ".join(actions))
 
     def test_a_static_argument_that_changes(self):
         self.assert_fixes("static_argument", "steady_static_arguments", 988)

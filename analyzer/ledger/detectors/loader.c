@@ -6,6 +6,8 @@
 
 /* With the cache misses that follow it, on a virtual machine. */
 #define SLOWEST_PAGE_FAULT (20 * MICROSECONDS)
+/* Less than this may be a stray sample or two. */
+#define SHORTEST_SET_UP (20 * MILLISECONDS)
 
 static bool makes_batch(const struct python_frame *frame)
 {
@@ -22,25 +24,120 @@ static void add_making(const struct process *process, struct interval window, st
                 intervals_add(set, sample->start_ns, sample->end_ns);
 }
 
-/* Claims what `wait` did not spend on making batches, which kept workers would have to do too. */
-static void claim_first_batch(const struct ledger *ledger, const struct span *start,
-                              struct interval wait, struct claims *claims)
+/* One pass over a loader whose workers were started again. */
+struct epoch {
+    const struct span *start;
+    struct intervals first_waits; /* one for each worker */
+    int64_t later_batches, end_ns;
+};
+
+/* An iterable dataset begins anew in every epoch, even in kept workers. */
+static bool fetches_by_index(const struct process *worker)
+{
+    vec_for_each (sample, &worker->main_thread->python)
+        if (python_frame_find(sample->frame, "*/_utils/fetch.py", "_MapDatasetFetcher.*"))
+            return true;
+    return false;
+}
+
+/* Without waits for a CPU: at an epoch's start all workers want one, kept or not. */
+static int64_t making_ns(const struct process *worker, struct interval window)
 {
     AUTO_FREE struct intervals making = {0};
-    bool saw_workers = false;
 
-    vec_for_each (child, &ledger->timeline->processes) {
-        if (child->start_ns >= start->start_ns && child->start_ns < wait.end_ns &&
-            process_is_loader_worker(child, ledger->process)) {
-            add_making(child, wait, &making);
-            saw_workers = true;
+    add_making(worker, window, &making);
+    intervals_merge(&making);
+
+    int64_t ns = COVERED(&making, &window);
+    vec_for_overlapping (sample, &worker->main_thread->samples, &window)
+        if (sample->state == STATE_QUEUED)
+            ns -= COVERED(&making, &INTERSECTION(sample, &window));
+    return ns;
+}
+
+NAMED_VEC(workers, const struct process *);
+
+/*
+ * A dataset may open its files or build its tables when a worker first asks it for a sample. That
+ * is what every worker's first batch took beyond the later ones. A lone worker's may just be large.
+ */
+static int64_t set_up_ns(const struct workers *workers, const struct epoch *epoch)
+{
+    /* By the time of the other waits, workers have gone on to their next batches. */
+    struct interval first = {epoch->start->start_ns, epoch->first_waits.items->end_ns};
+    int64_t least_ns = TIMELINE_LIMIT, later_ns = 0;
+
+    if (workers->count < 2 || !epoch->later_batches || !fetches_by_index(workers->items[0]))
+        return 0;
+    vec_for_each (worker, workers) {
+        least_ns = min64(least_ns, making_ns(*worker, first));
+        later_ns += making_ns(*worker, (struct interval){first.end_ns, epoch->end_ns});
+    }
+
+    int64_t usual_ns = later_ns / epoch->later_batches;
+    return least_ns - usual_ns > max64(usual_ns, SHORTEST_SET_UP) ? least_ns - usual_ns : 0;
+}
+
+/* Claims what the first waits did not spend on making batches, as kept workers would have to. */
+static void claim_first_batches(const struct ledger *ledger, const struct epoch *epoch,
+                                struct claims *claims)
+{
+    struct interval first = HULL(epoch->first_waits.items, vec_last(&epoch->first_waits));
+    AUTO_FREE struct workers workers = {0};
+    AUTO_FREE struct intervals making = {0};
+
+    vec_for_each (child, &ledger->timeline->processes)
+        if (child->start_ns >= epoch->start->start_ns && child->start_ns < first.end_ns &&
+            process_is_loader_worker(child, ledger->process))
+            vec_push(&workers, child);
+    if (!workers.count)
+        return;
+
+    int64_t once_ns = set_up_ns(&workers, epoch);
+    vec_for_each (worker, &workers) {
+        AUTO_FREE struct intervals own = {0};
+        add_making(*worker, first, &own);
+        intervals_merge(&own);
+        vec_for_each (piece, &own) {
+            int64_t ready_ns = max64(own.items->start_ns, first.start_ns) + once_ns;
+            intervals_add(&making, max64(piece->start_ns, ready_ns), piece->end_ns);
         }
     }
-    if (!saw_workers)
-        return;
-    add_making(ledger->process, wait, &making);
+    add_making(ledger->process, first, &making);
     intervals_merge(&making);
-    claims_add_outside(claims, CLAIM(&wait, REASON_LOADER_RESTART, PRIORITY_INIT), &making);
+    vec_for_each (wait, &epoch->first_waits)
+        claims_add_outside(claims, CLAIM(wait, REASON_LOADER_RESTART, PRIORITY_INIT), &making);
+}
+
+/* What it takes to receive a batch that is ready. */
+static int64_t shortest_wait_ns(const struct thread *thread)
+{
+    int64_t ns = TIMELINE_LIMIT;
+
+    vec_for_each (span, &thread->spans)
+        if (span->kind == SPAN_DATA_WAIT && text_is(span->name, "next") && span->value > 0)
+            ns = min64(ns, DURATION(span));
+    return ns;
+}
+
+static struct epoch epoch_from(const struct thread *thread, const struct span *start,
+                               int64_t receiving_ns)
+{
+    struct epoch epoch = {start};
+    int64_t batches = 0;
+
+    for (const struct span *span = start + 1; span <= vec_last(&thread->spans); span++) {
+        if (span->kind != SPAN_DATA_WAIT)
+            continue;
+        if (text_is(span->name, "start"))
+            break;
+        if (batches++ < start->value)
+            intervals_add(&epoch.first_waits, span->start_ns, span->end_ns - receiving_ns);
+        else
+            epoch.later_batches++;
+        epoch.end_ns = span->end_ns;
+    }
+    return epoch;
 }
 
 /* Workers are stopped by the call that finds no batch left, or when a loop is left early. */
@@ -90,38 +187,22 @@ static void claim_faults(const struct thread *thread, const struct span *restart
     }
 }
 
-/* What it takes to receive a batch that is ready. */
-static int64_t shortest_wait_ns(const struct thread *thread)
-{
-    int64_t ns = TIMELINE_LIMIT;
-
-    vec_for_each (span, &thread->spans)
-        if (span->kind == SPAN_DATA_WAIT && text_is(span->name, "next") && span->value > 0)
-            ns = min64(ns, DURATION(span));
-    return ns;
-}
-
 void detect_loader_restarts(const struct ledger *ledger, const struct thread *thread,
                             struct claims *claims)
 {
     const struct span *restart = NULL;
-    int64_t receiving_ns = shortest_wait_ns(thread), first_batches = 0;
+    int64_t receiving_ns = shortest_wait_ns(thread);
 
     vec_for_each (span, &thread->spans) {
-        if (span->kind != SPAN_DATA_WAIT)
+        if (span->kind != SPAN_DATA_WAIT || !text_is(span->outcome, "restarted"))
             continue;
-        if (text_is(span->outcome, "restarted")) {
-            claims_add(claims, CLAIM(span, REASON_LOADER_RESTART, PRIORITY_INIT));
-            claim_faults(thread, span, claims);
-            restart = span;
-            first_batches = span->value; /* one from each worker */
-        } else if (text_is(span->name, "start")) {
-            first_batches = 0;
-        } else if (first_batches > 0) {
-            struct interval wait = {span->start_ns, span->end_ns - receiving_ns};
-            claim_first_batch(ledger, restart, wait, claims);
-            first_batches--;
-        }
+        struct epoch epoch = epoch_from(thread, span, receiving_ns);
+        claims_add(claims, CLAIM(span, REASON_LOADER_RESTART, PRIORITY_INIT));
+        claim_faults(thread, span, claims);
+        if (epoch.first_waits.count)
+            claim_first_batches(ledger, &epoch, claims);
+        vec_free(&epoch.first_waits);
+        restart = span;
     }
 
     if (restart)

@@ -21,6 +21,11 @@ def report_cudnn_setting(name: str, value: object) -> None:
     record.fact("setting", f"torch.backends.cudnn.{name}", framework.describe_value(value))
 
 
+def report_threads(*arguments: object, **_: object) -> None:
+    for count in arguments[:1]:
+        record.fact("setting", "torch.set_num_threads", framework.describe_value(count))
+
+
 def report_final_state(torch: Any) -> None:
     for name in ("enabled", "benchmark", "deterministic"):
         report_cudnn_setting(name, getattr(torch.backends.cudnn, name))
@@ -43,6 +48,10 @@ def watch_settings(torch: Any) -> None:
             report = functools.partial(report_cudnn_setting, name)
             report(setting.getter())
             setting.setter = record.wrap(setting.setter, report, lambda state, result: None)
+    if hasattr(torch, "set_num_threads"):
+        torch.set_num_threads = record.wrap(
+            torch.set_num_threads, report_threads, lambda state, result: None
+        )
 
 
 class FaultCounter(threading.local):

@@ -45,7 +45,7 @@ def read_arguments(src: Any) -> dict[str, tuple[bool, object, int, str]]:
 def note_recompile(src: Any) -> None:
     arguments = read_arguments(src)
     before = framework.previous_form(("triton", src.name), arguments) or {}
-    changes = []
+    changes, specialized = [], []
     for name, now in arguments.items():
         old = before.get(name, now)
         if old == now:
@@ -54,10 +54,12 @@ def note_recompile(src: Any) -> None:
         if now[0]:
             changes.append((framework.CONSTANT, f"the value of the constexpr {name} changed"))
         elif kinds in ({"i32"}, {"i64"}, {"i32", "constexpr"}, {"i32", None}):
-            reason = f"{name} became, or ceased to be, 1 or a multiple of 16"
-            changes.append((framework.SPECIALIZATION, reason))
+            specialized.append(name)
         else:
             changes.append((framework.TENSOR, f"the type or alignment of {name} changed"))
+    if specialized:
+        reason = f"{', '.join(specialized)} became, or ceased to be, 1 or a multiple of 16"
+        changes.append((framework.SPECIALIZATION, reason))
     if changes:
         change, reason = min(changes)  # not specializing helps only if nothing else changed
         framework.note("recompile", detail=reason, value=change)
