@@ -139,7 +139,9 @@ const char *bundle_state(const struct process *process, const char *part);
 
 /* From recompiles.c: why the segment's compile was made again, or NULL. */
 const struct span *recompile_note(const struct process *process, const struct segment *segment);
-bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic avoids it */
+bool recompile_can_be_marked(const struct symptom *symptom);
+/* Likewise: whether it is for a number that changed, so that the program did compile only once. */
+bool recompile_is_for_value(const struct symptom *symptom); /* so mark_dynamic avoids it */
 
 #define EVAL_FRAME "_dynamo/eval_frame.py" /* in PyTorch's folder */
 #define DYNAMO_WRAPPERS "*/torch/" EVAL_FRAME
@@ -147,6 +149,8 @@ bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic 
 /* From graph_breaks.c: of the process's breaks, the one that the steps' stacks are most often near.
  */
 const char *busiest_break_site(const struct process *process, struct interval steps);
+/* Whether a recompile, which may be NULL, was for the value that a break such as .item() read. */
+bool recompile_is_for_value_read(const struct process *process, const struct span *note);
 
 /* From python.c: whether a thread with this innermost frame waits in asyncio's event loop. */
 bool python_awaits_events(const struct python_frame *frame);

@@ -38,7 +38,8 @@ static double new_shapes(const struct symptom *symptom)
 
 static double repeated_compiles(const struct symptom *symptom)
 {
-    return symptom->segment->cause == CAUSE_JIT && !shape_costs(symptom);
+    return symptom->segment->cause == CAUSE_JIT && !shape_costs(symptom) &&
+           !recompile_is_for_value(symptom);
 }
 
 static double repeated_set_up(const struct symptom *symptom)

@@ -1,6 +1,7 @@
 /* Graph breaks, where torch.compile splits a function. ledger/pieces.c finds what they cost. */
 #include "base/tally.h"
 #include "frameworks/framework.h"
+#include "schema/recompile.h"
 #include "timeline/python.h"
 
 #include <limits.h>
@@ -43,6 +44,25 @@ const char *busiest_break_site(const struct process *process, struct interval st
     return sites.count ? tally_top(&sites) : process->graph_breaks.items->site;
 }
 
+/* Dynamo names what is on Python's stack at a break ___stack0 and so on. */
+bool recompile_is_for_value_read(const struct process *process, const struct span *note)
+{
+    if (note && note->value == RECOMPILE_VALUE && strstr(note->detail, "___stack"))
+        vec_for_each (each, &process->graph_breaks)
+            if (text_is(each->site, note->site) && strstr(each->detail, "read into Python"))
+                return true;
+    return false;
+}
+
+static double breaks_and_their_recompiles(const struct symptom *symptom)
+{
+    const struct process *process = symptom->process;
+
+    return symptom->segment->reason == REASON_GRAPH_BREAK ||
+           (process->graph_breaks.count &&
+            recompile_is_for_value_read(process, recompile_note(process, symptom->segment)));
+}
+
 static char *say_where(const struct symptom *symptom)
 {
     const char *site = busiest_break_site(symptom->process, later_steps(symptom));
@@ -56,7 +76,6 @@ static char *say_where(const struct symptom *symptom)
 static const struct remedy_rule remedies[] = {
     {"remove_graph_breaks", IN_STEPS,
      "Remove the graph breaks that torch.compile(..., fullgraph=True) shows",
-     "often more, as kernels fuse and autograd has less to do", .reason = REASON_GRAPH_BREAK,
-     .word = say_where}};
+     "often more, as kernels then fuse", breaks_and_their_recompiles, .word = say_where}};
 
 const struct framework graph_breaks_framework = {.remedies = LIST(remedies)};

@@ -97,6 +97,12 @@ static const char *change_of(const struct symptom *symptom, enum recompile_chang
     return note && note->value == change ? note->detail : NULL;
 }
 
+bool recompile_is_for_value(const struct symptom *symptom)
+{
+    return change_of(symptom, RECOMPILE_VALUE) || change_of(symptom, RECOMPILE_CONSTANT) ||
+           change_of(symptom, RECOMPILE_SPECIALIZATION);
+}
+
 struct resized {
     char tensor[100], dimension[8], from[24], to[24];
 };
@@ -196,7 +202,9 @@ static double new_modes(const struct symptom *symptom)
 static double new_values(const struct symptom *symptom)
 {
     return change_of(symptom, RECOMPILE_VALUE) && !new_learning_rates(symptom) &&
-           !new_modes(symptom);
+           !new_modes(symptom) &&
+           !recompile_is_for_value_read(symptom->process,
+                                        recompile_note(symptom->process, symptom->segment));
 }
 
 static double new_constants(const struct symptom *symptom)
@@ -231,24 +239,27 @@ static void add_arguments(char **list, struct intern *seen, const char *note)
     }
 }
 
+static const char *kernel_of(const struct thread *thread, const struct span *note)
+{
+    const struct span *compile = thread_span_at(thread, SPAN_COMPILE, note->start_ns);
+
+    return compile ? compile->detail : NULL;
+}
+
 /* Each compile may be for another argument, and the kernel needs them all named. */
 static char *say_do_not_specialize(const struct symptom *symptom)
 {
-    const struct span *costliest = span_around(symptom->segment, SPAN_COMPILE, "triton");
+    const struct span *costliest = recompile_note(symptom->process, symptom->segment);
+    const char *kernel = kernel_of(symptom->segment->thread, costliest);
     AUTO(intern_free) struct intern seen = {0};
     AUTO_FREE char *list = NULL;
 
-    vec_for_each (thread, &symptom->process->threads) {
-        vec_for_each (compile, &thread->spans) {
-            const struct span *note =
-                costliest && compile->kind == SPAN_COMPILE && compile->detail == costliest->detail
-                    ? note_in(thread, compile)
-                    : NULL;
-            if (note && note->value == RECOMPILE_SPECIALIZATION)
+    add_arguments(&list, &seen, costliest->detail);
+    vec_for_each (thread, &symptom->process->threads)
+        vec_for_each (note, &thread->spans)
+            if (note->kind == SPAN_COMPILE_NOTE && note->value == RECOMPILE_SPECIALIZATION &&
+                text_is(note->name, "recompile") && kernel_of(thread, note) == kernel)
                 add_arguments(&list, &seen, note->detail);
-        }
-    }
-    add_arguments(&list, &seen, change_of(symptom, RECOMPILE_SPECIALIZATION));
     return xasprintf("Declare the kernel with @triton.jit(do_not_specialize=[%s])", list);
 }
 

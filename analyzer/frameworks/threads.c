@@ -200,7 +200,7 @@ static double awaited_child(const struct symptom *symptom)
         return 0;
     if (!child || child == symptom->process)
         return segment->reason == REASON_CHILD;
-    if (awaits_loader(symptom) || is_late_worker(symptom, child))
+    if (segment->answers_request || awaits_loader(symptom) || is_late_worker(symptom, child))
         return 0;
     return segment->cause != CAUSE_JIT && !process_uses_gpu(child) &&
            process_descends_from(child, symptom->process) &&
@@ -214,7 +214,7 @@ static double awaited_thread(const struct symptom *symptom)
 {
     const struct segment *segment = symptom->segment;
 
-    if (segment->reason != REASON_THREAD)
+    if (segment->reason != REASON_THREAD || segment->answers_request)
         return 0;
 
     const struct python_frame *waiter = waiter_of(symptom);

@@ -108,21 +108,6 @@ static double draws_on_host(const struct symptom *symptom)
     return 1 - (double)COVERED(&thread->in_calls, segment) / (double)DURATION(segment);
 }
 
-/* It may lie within unpickling, which then has the time. */
-static double decompression(const struct symptom *symptom)
-{
-    const struct segment *segment = symptom->segment;
-    int64_t ns = 0;
-
-    if (segment->cause != CAUSE_IO || segment->part_reason == REASON_DISK || !segment->thread)
-        return 0;
-    vec_for_overlapping (sample, &segment->thread->python, segment) {
-        const struct python_rule *rule = sample->frame ? python_rule_of(sample->frame) : NULL;
-        ns += rule && rule->reason == REASON_DECOMPRESSION ? OVERLAP(sample, segment) : 0;
-    }
-    return (double)ns / (double)DURATION(segment);
-}
-
 /* A wait for the disk with nothing but a save before it, as in fsync or a rename. */
 static bool completes_save(const struct segment *segment)
 {
@@ -227,6 +212,9 @@ static const struct python_rule python_rules[] = {
     {"*/_compression.py", "*read", REASON_DECOMPRESSION, .innermost = true},
     {"*/compression/_common/_streams.py", "*read", REASON_DECOMPRESSION, .innermost = true},
     {"*/gzip.py", "_GzipReader.*", REASON_DECOMPRESSION, .innermost = true},
+    {"*/gzip.py", "decompress", REASON_DECOMPRESSION, .innermost = true},
+    {"*/bz2.py", "decompress", REASON_DECOMPRESSION, .innermost = true},
+    {"*/lzma.py", "decompress", REASON_DECOMPRESSION, .innermost = true},
     {"*/tarfile.py", "_Stream._read", REASON_DECOMPRESSION, .innermost = true},
     {"*/zipfile*.py", "*_read1", REASON_DECOMPRESSION, .innermost = true},
     {"*/flax/serialization.py", "from_bytes", REASON_WEIGHTS, .name = "flax"},
@@ -247,7 +235,7 @@ static const struct remedy_rule remedies[] = {
      "unpickles each one in Python",
      NULL, archive_entries},
     {"store_uncompressed", ANYWHERE, "Keep that file uncompressed",
-     "at most: there is then more to read", decompression},
+     "at most: there is then more to read", .reason = REASON_DECOMPRESSION},
     {"load_in_final_form", ANYWHERE,
      "Give from_pretrained the final dtype, instead of converting afterwards", NULL, conversions,
      converts_twice},

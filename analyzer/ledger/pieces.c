@@ -9,6 +9,8 @@
 
 /* Less of the steps' work than this may be a few stray stacks. */
 #define LEAST_SHARE 0.05
+/* What autograd itself takes for one whole graph, as in passing it to its thread and back. */
+#define ONE_BACKWARD (100 * MICROSECONDS)
 
 /* Where a stack is. One whole graph would have the first two as well. */
 enum spot {
@@ -103,16 +105,30 @@ static int64_t reading_back_ns(const struct thread *thread, struct interval when
     return max64(ns, COVERED(&thread->process->gpu_awaited, &when));
 }
 
+/* Autograd's own thread enters Python only for a piece, or a hook. */
+static bool is_called_by_autograd(const struct python_frame *frame)
+{
+    while (frame && frame->caller)
+        frame = frame->caller;
+    return python_frame_matches(frame, "*/torch/autograd/function.py", "*");
+}
+
 /* How much of that work one whole graph would not do. */
 static double extra_ns(const struct process *process, const struct intervals *plain)
 {
     struct interval window = HULL(plain->items, vec_last(plain));
-    double ns[SPOT_COUNT] = {0}, syncing_ns = 0;
+    double ns[SPOT_COUNT] = {0}, syncing_ns = 0, engine_ns = 0;
 
     vec_for_each (thread, &process->threads) {
+        vec_for_starting (visit, &thread->visits, &window)
+            if (visit->place->kind == PLACE_BACKWARD && COVERED(plain, visit))
+                engine_ns -= ONE_BACKWARD;
         vec_for_overlapping (sample, &thread->python, &window) {
             enum spot spot = spot_of(sample->frame);
             ns[spot] += (double)COVERED(plain, sample);
+            engine_ns +=
+                (python_awaits_autograd(sample->frame) - is_called_by_autograd(sample->frame)) *
+                (double)COVERED(plain, sample);
             if (spot == IN_PROGRAM)
                 vec_for_overlapping (work, plain, sample)
                     syncing_ns += (double)reading_back_ns(thread, INTERSECTION(work, sample));
@@ -122,8 +138,10 @@ static double extra_ns(const struct process *process, const struct intervals *pl
     /* A backward piece's stack does not show which it is. */
     double later_share = ns[AT_LATER_PIECE] / (ns[AT_LATER_PIECE] + ns[AT_FIRST_PIECE] + 1);
     double entering_ns = ns[AT_LATER_PIECE] + later_share * ns[AT_BACKWARD_PIECE];
-    /* The rest of the program's own code may be real work, which would stay. */
-    return entering_ns + syncing_ns + fmin(ns[IN_PROGRAM] - syncing_ns, entering_ns);
+    /* The rest of the program's own code may be real work, which would stay. So may what autograd
+     * does between the pieces. */
+    return entering_ns + syncing_ns + fmin(ns[IN_PROGRAM] - syncing_ns, entering_ns) +
+           later_share * fmin(fmax(engine_ns, 0), entering_ns);
 }
 
 static void charge(struct step *step, const struct intervals *plain, int64_t ns)

@@ -1,5 +1,6 @@
 #include "ledger/requests.h"
 
+#include "timeline/lookup.h"
 #include "timeline/sockets.h"
 
 /* Preparing a request, or handling its refusal, may take this long. */
@@ -197,15 +198,25 @@ static bool is_to_itself(const struct channel_use *sent, const struct pause *pau
     return false;
 }
 
+/* The driver writes only to its own threads. It begins to just before it starts the tracer. */
+static bool is_in_driver(const struct thread *thread, int64_t time_ns)
+{
+    return intervals_contain(&thread->in_calls, time_ns) ||
+           thread_span_at(thread, SPAN_DRIVER_INIT, time_ns) ||
+           thread_span_at(thread, SPAN_DRIVER_INIT, time_ns + LONGEST_CHECK) ||
+           thread_span_at(thread, SPAN_CONTEXT_INIT, time_ns);
+}
+
 int64_t requests_last_sent_ns(const struct wakers *wakers, const struct thread *waiter,
                               const struct pause *pause, int64_t since_ns)
 {
     struct interval before = {since_ns, pause->start_ns + WAKE_BEFORE_END};
 
     vec_for_starting (wake, &waiter->wakes, &before)
-        if (wake->kind == CHANNEL_NETWORK || wake->kind == CHANNEL_EVENT ||
-            (wake->kind == CHANNEL_SOCKET && !is_to_itself(wake, pause)) ||
-            (wake->kind == CHANNEL_PIPE && !is_own_output(wakers, waiter, wake)))
+        if ((wake->kind == CHANNEL_NETWORK || wake->kind == CHANNEL_EVENT ||
+             (wake->kind == CHANNEL_SOCKET && !is_to_itself(wake, pause)) ||
+             (wake->kind == CHANNEL_PIPE && !is_own_output(wakers, waiter, wake))) &&
+            !is_in_driver(waiter, wake->start_ns))
             since_ns = wake->start_ns;
     return since_ns;
 }

@@ -124,7 +124,7 @@ REMEDY_ROWS = [
     ),
     RemedyRow(
         case("small_host.py graph_breaks"),
-        "1 graph break",
+        "graph breaks in torch.compile",
         "if x.abs().max() > 100:",
         ("remove_graph_breaks",),
     ),

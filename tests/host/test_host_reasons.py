@@ -120,7 +120,10 @@ class OtherReasonsTest(TracedCase):
             """).stdout
             saving_ns = self.remedies()["store_uncompressed"]["saving_ns"]
             self.assertAlmostEqual(saving_ns / int(printed), 1, delta=0.2)
-            self.assertEqual(self.finding("io")["site"], self.site(reading))
+            finding = self.finding("io")
+            self.assertEqual(
+                (finding["reason"], finding["site"]), ("decompression", self.site(reading))
+            )
 
     def test_unpickling_bytes_unless_they_are_small(self):
         self.trace("""

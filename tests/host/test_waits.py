@@ -869,6 +869,7 @@ with contextlib.suppress(OSError):
                 """)
                 self.assert_placed("fetch")
                 self.assertAlmostEqual(self.web_saving() / self.planted("on"), 1, delta=0.2)
+                self.assertNotIn("skip_child", self.remedies())
                 line = os.path.basename(self.site("getresponse"))
                 self.assertIn(f"web request at {line} ", self.explained["remedies"][0]["action"])
 

@@ -216,11 +216,23 @@ class HostRemedies(Case):
         self.assertNotIn("fix_shapes", savings)
 
     def test_every_argument_that_triton_specialized_on_is_named(self):
-        rename = "UPDATE strings SET text = 'start, ' || text WHERE text LIKE 'count became%';"
-        actions = [
-            each["action"] for each in self.report(self.changed("specialized", rename))["remedies"]
-        ]
-        self.assertIn('do_not_specialize=["start", "count"]', " ".join(actions))
+        names = 'do_not_specialize=["n_queries", "length", "start"]'
+        self.assert_fixes("specialized_thrice", "do_not_specialize", 3080, names)
+
+    def test_a_value_that_changes_in_every_step_was_compiled_only_once(self):
+        savings = self.assert_fixes("value_each_step", "tensor_argument", 2810, "self.levels")
+        self.assertNotIn("compile_once", savings)
+
+    def test_starting_cuda_does_not_end_another_threads_head_start(self):
+        """The main thread builds its model for 0.7 s meanwhile."""
+        self.assert_fixes("head_start", "store_uncompressed", 3580)
+        tree = self.report(RECORDED / "head_start.db.gz")["startup"]["tree"]
+        spent = {node["name"]: node["wall_ns"] for node in tree}
+        self.assertGreater(spent["Future.result"], 4300 * MS)
+        self.assertLess(spent.get("QueryEncoder.__init__", 0), 100 * MS)
+
+    def test_graph_breaks_cost_autograd_too(self):
+        self.assert_fixes("breaks_in_training", "remove_graph_breaks", 3730)
 
     def test_a_static_argument_that_changes(self):
         self.assert_fixes("static_argument", "steady_static_arguments", 988)
@@ -250,10 +262,19 @@ class HostRemedies(Case):
         self.assertLess(step["causes"].get("library_setup", 0), MS / 2)
         self.assertFalse(step["slow"])
 
+    def test_recompiles_for_what_a_graph_break_reads_go_with_the_break(self):
+        report = self.report(RECORDED / "break_reads_value.db.gz")
+        compiling = [each for each in report["findings"] if each["cause"] == "jit"]
+        self.assertIn("a value that a graph break reads into Python", compiling[0]["evidence"])
+        savings = {each["id"]: each["saving_ns"] for each in report["remedies"]}
+        self.assertNotIn("tensor_argument", savings)
+        self.assertGreater(savings["remove_graph_breaks"], 2500 * MS)
+
     def test_graph_breaks(self):
+        """Of three rounds, this has the median prediction. 1.95 s was the median saving."""
         words = "1 graph break: a branch on", "Remove the graph break at small_host.py:127"
         cost = "Every step pays a cost", "host stall [small_host.py:127]", "graph breaks in torch"
-        self.assert_fixes("graph_breaks", "remove_graph_breaks", 1210, *words, *cost)
+        self.assert_fixes("graph_breaks", "remove_graph_breaks", 1950, *words, *cost)
 
     def test_a_later_window_still_pays_for_graph_breaks(self):
         trace = RECORDED / "break_recompiles.db.gz"

@@ -71,6 +71,10 @@ static void claim_stacks(const struct ledger *ledger, const struct thread *threa
         case REASON_CAST:
             claims_add_outside(claims, claim, &thread->in_calls);
             break;
+        case REASON_DECOMPRESSION: /* even if what it feeds is unpickling */
+            claim.priority = PRIORITY_SAMPLED;
+            claims_add_outside(claims, claim, waiting);
+            break;
         case REASON_EXTENSION: /* an import that builds one is slow for the building */
             claim.priority = PRIORITY_INIT;
             claims_add(claims, claim);
