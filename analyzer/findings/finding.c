@@ -267,10 +267,8 @@ static void examine_recompiles(struct finding *finding, const struct process *pr
         }
     }
     if (best && all_ns * 10 >= finding->ns) {
-        finding->evidence.recompiled_because =
-            recompile_is_for_value_read(process, best)
-                ? "a value that a graph break reads into Python changed"
-                : best->detail;
+        finding->evidence.recompiled_because = best->detail;
+        finding->evidence.recompiled_at_break = recompile_is_for_value_read(process, best);
         finding->evidence.recompiled_for = (enum recompile_change)best->value;
     }
 }

@@ -36,6 +36,7 @@ struct evidence {
     struct whereabouts whereabouts;
     const char *recompiled_because;
     enum recompile_change recompiled_for;
+    bool recompiled_at_break; /* for a value that a graph break read */
     const char *driver_cache; /* its state, where a filled one would have helped */
     struct usage reading;     /* from the disk */
     const struct step *step_with_extra_kernels;

@@ -23,6 +23,7 @@
     X(data_loader) \
     X(recompiles) \
     X(weights) \
+    X(saves) \
     X(extensions) \
     X(engines) \
     X(kernel_libraries) \
@@ -139,9 +140,8 @@ const char *bundle_state(const struct process *process, const char *part);
 
 /* From recompiles.c: why the segment's compile was made again, or NULL. */
 const struct span *recompile_note(const struct process *process, const struct segment *segment);
-bool recompile_can_be_marked(const struct symptom *symptom);
-/* Likewise: whether it is for a number that changed, so that the program did compile only once. */
-bool recompile_is_for_value(const struct symptom *symptom); /* so mark_dynamic avoids it */
+bool recompile_can_be_marked(const struct symptom *symptom); /* so mark_dynamic avoids it */
+bool recompile_is_for_value(const struct symptom *symptom);  /* that changed */
 
 #define EVAL_FRAME "_dynamo/eval_frame.py" /* in PyTorch's folder */
 #define DYNAMO_WRAPPERS "*/torch/" EVAL_FRAME

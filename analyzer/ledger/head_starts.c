@@ -51,9 +51,9 @@ bool head_start_find(struct awaited *awaited, const struct thread *waiter, struc
         if (!waker->thread || !works_for(waker->thread, waiter) ||
             pause_is_on(pause, CHANNEL_GIL) || !is_followed(segments, waiter, pause))
             continue;
+        before.start_ns = awaited_since_ns(awaited, waker->thread, waiter, before);
         /* A thread that polls for requests never seems to wait for one. */
         before.start_ns = requests_last_sent_ns(&awaited->wakers, waiter, pause, before.start_ns);
-        before.start_ns = awaited_since_ns(awaited, waker->thread, waiter, before);
 
         struct interval whole = {before.start_ns, min64(pause->end_ns, window.end_ns)};
         int64_t slack_ns = waiting_ns(waits, segments, waker->thread, whole);

@@ -198,7 +198,7 @@ static bool is_to_itself(const struct channel_use *sent, const struct pause *pau
     return false;
 }
 
-/* The driver writes only to its own threads. It begins to just before it starts the tracer. */
+/* The driver writes only to its own threads. Its start is recorded a moment late. */
 static bool is_in_driver(const struct thread *thread, int64_t time_ns)
 {
     return intervals_contain(&thread->in_calls, time_ns) ||
@@ -207,17 +207,24 @@ static bool is_in_driver(const struct thread *thread, int64_t time_ns)
            thread_span_at(thread, SPAN_CONTEXT_INIT, time_ns);
 }
 
+static bool may_be_request(const struct wakers *wakers, const struct thread *waiter,
+                           const struct pause *pause, const struct channel_use *wake)
+{
+    return wake->kind == CHANNEL_NETWORK || wake->kind == CHANNEL_EVENT ||
+           (wake->kind == CHANNEL_SOCKET && !is_to_itself(wake, pause)) ||
+           (wake->kind == CHANNEL_PIPE && !is_own_output(wakers, waiter, wake));
+}
+
 int64_t requests_last_sent_ns(const struct wakers *wakers, const struct thread *waiter,
                               const struct pause *pause, int64_t since_ns)
 {
-    struct interval before = {since_ns, pause->start_ns + WAKE_BEFORE_END};
-
-    vec_for_starting (wake, &waiter->wakes, &before)
-        if ((wake->kind == CHANNEL_NETWORK || wake->kind == CHANNEL_EVENT ||
-             (wake->kind == CHANNEL_SOCKET && !is_to_itself(wake, pause)) ||
-             (wake->kind == CHANNEL_PIPE && !is_own_output(wakers, waiter, wake))) &&
-            !is_in_driver(waiter, wake->start_ns))
-            since_ns = wake->start_ns;
+    for (size_t i = vec_first_from(&waiter->wakes, pause->start_ns + WAKE_BEFORE_END); i-- > 0;) {
+        const struct channel_use *wake = &waiter->wakes.items[i];
+        if (wake->start_ns <= since_ns)
+            break;
+        if (may_be_request(wakers, waiter, pause, wake) && !is_in_driver(waiter, wake->start_ns))
+            return wake->start_ns;
+    }
     return since_ns;
 }
 

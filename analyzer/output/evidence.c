@@ -334,7 +334,10 @@ static void append_remarks(char **text, const struct ledger *ledger, const struc
     if (finding->cause == CAUSE_IMPORT)
         append_import_split(text, finding);
     append_bytecode(text, finding);
-    if (evidence->recompiled_because)
+    if (evidence->recompiled_at_break)
+        text_append(text,
+                    "; recompiled because a value that a graph break reads into Python changed");
+    else if (evidence->recompiled_because)
         text_append(text, "; recompiled because %.120s", evidence->recompiled_because);
     if (finding->cause == CAUSE_JIT)
         append_caches(text, evidence);
