@@ -265,11 +265,18 @@ static void tidy(struct startup_node *root)
     }
 }
 
-static const struct python_frame *find_trunk(const struct step *step)
+static const struct python_frame *find_trunk(const struct ledger *ledger, const struct step *step)
 {
     struct python_profile profile = {0};
+    struct interval window = INTERVAL_OF(step);
+    size_t next = vec_first_from(&step->thread->python, step->start_ns);
+    const struct python_sample *first =
+        next < step->thread->python.count ? &step->thread->python.items[next] : NULL;
 
-    python_profile_add(&profile, step->thread, INTERVAL_OF(step));
+    /* Start-up's last stack may reach into a brief step, or cover it. */
+    if (first && first->start_ns < vec_last(&ledger->steps)->end_ns)
+        window = (struct interval){first->start_ns, max64(first->end_ns, step->end_ns)};
+    python_profile_add(&profile, step->thread, window);
 
     AUTO_FREE struct python_frames common = python_profile_finish(&profile);
     return common.count ? (*vec_last(&common))->caller : NULL;
@@ -284,7 +291,7 @@ struct startup_node *startup_tree_make(const struct ledger *ledger)
                          moment.start_ns)};
 
     if (last != &ledger->startup && last->thread)
-        builder.trunk = find_trunk(last);
+        builder.trunk = find_trunk(ledger, last);
     vec_for_each (part, &ledger->parts) {
         if ((*part)->start_ns >= last->end_ns ||
             ((*part)->scope->kind == SCOPE_STEP && *part != last))

@@ -523,6 +523,25 @@ class Chains(WaitsCase):
         )
         self.assertEqual(self.stall()["site"], self.site("sleep(0.9)"))
 
+    @needs_monitoring
+    def test_so_does_one_without_frames_of_its_own_such_as_uvloop(self):
+        runner = """
+            import select
+            def run(main):
+                for future in main.__await__():
+                    select.select([], [], [], 0.6)
+                    future.set_result(None)
+        """
+        self.write("site-packages/native/asyncio/runners.py", runner)
+        self.explain("""
+            import asyncio
+            from native.asyncio.runners import run
+            async def main():
+                await asyncio.Future(loop=asyncio.new_event_loop())
+            run(main())
+        """)
+        self.assertEqual(self.stall()["site"], self.site("await asyncio.Future"))
+
     def test_a_thread_too_brief_for_a_sample_leads_to_who_started_it(self):
         self.explain("""
             box = queue.Queue()
