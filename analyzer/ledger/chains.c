@@ -353,8 +353,8 @@ static struct segments follow_head_starts(struct chains *chains, struct link lin
         AUTO_FREE struct segments found = {0};
         struct interval ahead = {head_start.start_ns, head_start.wait_start_ns};
         explain(chains,
-                (struct link){waker.thread, ahead, waker.time_ns, link.depth + 1,
-                              link.inferred || waker.inferred, link.thread},
+                (struct link){waker.thread, ahead, waker.time_ns, link.depth + 1, link.inferred,
+                              link.thread},
                 &found);
         vec_for_each (segment, &found) {
             segment->awaited_ns = link.depth ? 0 : (ahead.end_ns + head_start.end_ns) / 2;

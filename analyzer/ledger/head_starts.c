@@ -48,7 +48,8 @@ bool head_start_find(struct awaited *awaited, const struct thread *waiter, struc
         *waker = waits->wakers.items[i];
         if (DURATION(&before) < LONGEST_ASIDE)
             break;
-        if (!waker->thread || !works_for(waker->thread, waiter) ||
+        /* An inferred waker may be a bystander, which is too little to discard work for. */
+        if (!waker->thread || waker->inferred || !works_for(waker->thread, waiter) ||
             pause_is_on(pause, CHANNEL_GIL) || !is_followed(segments, waiter, pause))
             continue;
         before.start_ns = awaited_since_ns(awaited, waker->thread, waiter, before);

@@ -194,6 +194,17 @@ class HeadStarts(WaitsCase):
         """)
         self.assert_placed()
 
+    def test_and_one_that_is_only_inferred_to_end_the_wait(self):
+        self.explain("""
+            end = time.perf_counter() + 0.7
+            def bystander(): time.sleep(end - time.perf_counter())
+            fork.Process(target=bystander, daemon=True).start()
+            on_path()
+            while time.perf_counter() < end + 0.005: os.sched_yield()
+            compute(None, 0.05)
+        """)
+        self.assert_placed()
+
     def test_a_remedy_saves_only_the_wait_and_names_its_line(self):
         self.explain("""
             child = subprocess.Popen(["sleep", "1.2"])
