@@ -23,11 +23,15 @@ static enum apart_result do_work(int (*work)(const void *), const void *argument
 
 pid_t apart_start(int (*work)(const void *), const void *argument)
 {
+    pid_t parent = getpid();
     pid_t pid = fork();
 
     if (pid)
         return pid;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* It may have died just before. From another PID namespace it shows as 0. */
+    if (getppid() && getppid() != parent)
+        _exit(STATUS_FAILED);
     _exit(do_work(work, argument) == APART_DONE ? 0 : STATUS_FAILED);
 }
 

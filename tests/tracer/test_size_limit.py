@@ -283,10 +283,11 @@ class BarePreload(LimitCase):
                     found.append(pid)
         return found
 
-    def check_is_stored_unseen(self, first_words="", before=()):
+    def check_is_stored_unseen(self, first_words="", before=(), at_the_end=lambda: True):
         words = f"{first_words} forbid_children marks_until=stop look_for_children"
         program = self.preloaded(SCRIPT, *words.split(), before=before)
         self.wait_until(lambda: self.stored(MARKS) > 15000)
+        self.wait_until(at_the_end)
         self.touch("stop")
         self.assertEqual(
             (program.communicate(timeout=60)[0], program.returncode), ("no children\n", 0)
@@ -302,6 +303,18 @@ class BarePreload(LimitCase):
     @unittest.skipIf(SANITIZE, "a store that is killed in its leak check leaves an orphan")
     def test_so_is_a_program_that_adopts_orphans(self):
         self.check_is_stored_unseen("adopt_orphans")
+
+    @unittest.skipIf(SANITIZE, "a store that is killed in its leak check leaves an orphan")
+    def test_an_exit_in_the_midst_of_storing_leaves_it_no_orphan(self):
+        def halt_store():
+            keepers = self.keepers()  # the store leads a session, and has a child that works
+            with contextlib.suppress(ProcessLookupError):
+                if len(keepers) == 2 and str(leader := os.getsid(int(keepers[0]))) in keepers:
+                    os.kill(leader, signal.SIGSTOP)
+                    return True
+            return False
+
+        self.check_is_stored_unseen("adopt_orphans", at_the_end=halt_store)
 
     @unittest.skipIf(SANITIZE, "a sanitizer needs to see its own process in /proc")
     @unittest.skipUnless(can_unshare(), "namespaces need privileges")

@@ -115,12 +115,14 @@ static int exec_store(void *unused)
     return EXIT_FAILURE;
 }
 
-/* Once it has rung, errno is its starter's again, so it makes only calls that leave that alone. */
+/* Once it has rung, errno is its starter's again, so it avoids calls that may fail. */
 static int go_between(void *unused)
 {
     bool waits = keeper.errand != KEEP_UP;
     int status = 0;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (waits)
+        prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t store =
         clone(exec_store, keeper.stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, unused);
     keeper.store = store;
@@ -128,6 +130,9 @@ static int go_between(void *unused)
     syscall(SYS_futex, &keeper.started.rings, FUTEX_WAKE_PRIVATE, 1);
     if (store > 0 && waits)
         syscall(SYS_wait4, store, &status, 0, NULL);
+    /* A store that was killed leaves a child, whose end would otherwise signal the program. */
+    while (WIFSIGNALED(status) && syscall(SYS_wait4, -1, NULL, __WALL, NULL) > 0)
+        continue;
     syscall(SYS_exit, store < 0 || status != 0);
     __builtin_unreachable();
 }
