@@ -173,6 +173,7 @@ class HeadStarts(WaitsCase):
     def test_further_down_a_chain(self):
         self.assert_own_work_is_hidden("""
             def engine():
+                time.sleep(0.1)  # a fork while threads start can leave ASan's allocator locked
                 worker = fork.Process(target=on_path); worker.start(); own_work(); worker.join()
             child = fork.Process(target=engine); child.start(); child.join()
         """)
