@@ -1,5 +1,6 @@
 #include "recorder/summing.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "recorder/book.h"
 #include "recorder/chapter_end.h"
@@ -13,9 +14,8 @@
 /* But CUPTI holds its records back while a kernel runs. */
 #define LATEST_CUPTI_RECORD (30 * SECONDS)
 #define SHORTEST_WAIT (750 * MILLISECONDS)
-/* For each record that the next chapter will load again. That keeps it to a tenth of a core. */
-#define WAIT_PER_RECORD (10 * MICROSECONDS)
-#define STEPLESS_PATIENCE 3 /* times as long, while there is no step that could be an incident */
+/* The program may want every CPU, so what a chapter does again gets this part of one. */
+#define WAIT_PER_REPEATED_WORK 25
 #define RIDING_ALONG (2 * SECONDS)
 
 /* A chapter's size in records. It doubles while no step ends in it. */
@@ -61,6 +61,8 @@ struct round {
     const struct progress *leader; /* the one furthest behind */
     int64_t end_ns;                /* of what is loaded */
     bool is_full;                  /* it may not be made longer */
+    int64_t records, cpu_ns;       /* how many it loaded, and the cost of explaining them */
+    int64_t longest_wait_ns;       /* of any process, for its next chapter */
 };
 
 /* As batches_reach(), but quick in the usual case that there are fewer. */
@@ -268,8 +270,11 @@ static void set_due(struct round *round, struct progress *progress, bool has_mov
     int64_t records = batches_count(db, id, progress->look_back_ns, progress->mark.closed_ns) +
                       batches_count(db, id, progress->mark.time_ns, progress->end_ns);
     records *= id ? max64((int64_t)round->taken.count - 1, 1) : 1;
-    progress->due_ns = progress->end_ns + max64(SHORTEST_WAIT, records * WAIT_PER_RECORD) *
-                                              (id || progress->mark.step ? 1 : STEPLESS_PATIENCE);
+
+    int64_t repeated_ns = round->cpu_ns / max64(round->records, 1) * min64(records, round->records);
+    int64_t wait_ns = max64(SHORTEST_WAIT, repeated_ns * WAIT_PER_REPEATED_WORK);
+    progress->due_ns = progress->end_ns + wait_ns;
+    round->longest_wait_ns = max64(round->longest_wait_ns, wait_ns);
     intern_put(&round->pass->caught_up, &progress->process_id, sizeof(int64_t));
 }
 
@@ -374,7 +379,8 @@ static void discover(struct round *round, struct progress *search, const struct 
     search->due_ns = search->mark.time_ns;
     if (is_behind(round, search))
         return;
-    search->due_ns = search->end_ns + RIDING_ALONG;
+    /* The others would ride along with an earlier search. */
+    search->due_ns = search->end_ns + max64(RIDING_ALONG, round->longest_wait_ns);
     intern_put(&round->pass->caught_up, &search->process_id, sizeof(int64_t));
 }
 
@@ -454,7 +460,6 @@ static int sum_all(struct round *round, struct analysis *analysis)
     int64_t affordable = budget_bytes / 16 / SUMMARY_BYTES / (int64_t)round->all.count;
     int rc = 0;
 
-    explain(analysis);
     round->book.most_summaries =
         budget_bytes ? min64(max64(affordable, 4), MOST_SUMMARIES) : MOST_SUMMARIES;
     vec_for_each (run, &analysis->processes)
@@ -484,6 +489,7 @@ static int make_round(struct round *round)
 {
     struct pass *pass = round->pass;
     struct timeline *timeline = NULL;
+    int64_t cpu_before_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
 
     if (progress_load(round->book.db, &round->all))
         return -1;
@@ -502,7 +508,14 @@ static int make_round(struct round *round)
     pass->cut_ns = pass->cut_ns ? 0 : limit_steps(round, analysis);
     pass->has_small_steps |= pass->cut_ns != 0;
 
-    int rc = pass->cut_ns ? 0 : sum_all(round, analysis);
+    int rc = 0;
+    if (!pass->cut_ns) {
+        explain(analysis);
+        round->cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before_ns;
+        vec_for_each (window, &windows)
+            round->records += batches_count(round->book.db, 0, window->start_ns, window->end_ns);
+        rc = sum_all(round, analysis);
+    }
     analysis_free(analysis);
     timeline_free(timeline);
     return rc;

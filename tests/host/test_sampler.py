@@ -140,6 +140,24 @@ class SamplerTest(TracedCase):
         shares, polls_a_second = map(float, figures[::2]), map(float, figures[1::2])
         self.assertTrue(min(shares) < 0.025 or min(polls_a_second) < 220, figures)
 
+    @needs_linux
+    @unittest.skipIf(SANITIZE, "a sanitizer's threads are too costly")
+    def test_it_gives_way_as_much_beside_a_large_pool(self):
+        shares = self.run_subject("""
+            sampler = find_sampler()
+            def usage():
+                return time.monotonic_ns(), int((sampler / "schedstat").read_text().split()[0])
+            share_a_core_with(sampler)
+            subject.start_idlers(100)
+            subject.compute(1500)
+            for _ in range(3):
+                before = usage()
+                subject.compute(600)
+                ns, cpu_ns = (now - then for now, then in zip(usage(), before))
+                print(cpu_ns / ns)
+        """)
+        self.assertLess(min(map(float, shares)), 0.07, shares)
+
     @needs_stacks
     def test_stacks_pass_through_libraries_without_frame_pointers(self):
         self.run_subject("subject.sort_slowly(300)")

@@ -26,8 +26,6 @@ enum {
     /* Polling all threads takes at most this part of one core, and so do the extra polls. */
     COLD_PERIOD_PER_COST = 5,
     STEADY_PERIOD_PER_COST = 50,
-    /* On a core that the program wants, it slows to this part, or to the steady period. */
-    PERIOD_PER_TAKEN = 50,
     AVERAGED_POLLS = 32,
 };
 
@@ -142,7 +140,8 @@ static struct pace choose_pace(struct poll_cost cost)
 {
     int64_t calm_ns = clock_now() - cold_ns;
     int64_t period_ns = at_least(COLD_PERIOD_NS, COLD_PERIOD_PER_COST * cost.total_ns);
-    period_ns = at_least(period_ns, at_most(PERIOD_PER_TAKEN * cost.taken_ns, STEADY_PERIOD_NS));
+    /* A cold run's larger share comes only out of time that the program does not want. */
+    period_ns = at_least(period_ns, STEADY_PERIOD_PER_COST * cost.taken_ns);
     if (steady || !any_is_active() || calm_ns > COLD_LASTS_NS)
         period_ns = at_least(STEADY_PERIOD_NS, STEADY_PERIOD_PER_COST * cost.total_ns);
     period_ns = at_most(period_ns, LONGEST_PERIOD_NS);
