@@ -52,6 +52,27 @@ static bool has_all_files(const struct symptom *symptom)
     return !text_is(process_property(symptom->process, PROPERTY_ENV, "HF_HUB_OFFLINE"), "1");
 }
 
+static int64_t time_in_web_client_ns(const struct thread *thread, struct interval window)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &thread->python, &window)
+        ns += is_in_web_client(sample->frame) ? OVERLAP(sample, &window) : 0;
+    return ns;
+}
+
+/* A sleep that follows a slow request, in the same function, comes before another try. */
+static bool backs_off(const struct segment *sleep)
+{
+    struct interval before = {sleep->start_ns - DURATION(sleep), sleep->start_ns};
+    const struct python_frame *sleeper = python_user_frame(python_amid(sleep));
+    const struct python_frame *asker =
+        thread_python_at(sleep->thread, sleep->start_ns - DURATION(sleep) / 4);
+
+    return sleeper && time_in_web_client_ns(sleep->thread, before) > DURATION(sleep) / 4 &&
+           python_frame_find(asker, sleeper->file, sleeper->function);
+}
+
 /* Other waits for the network may be for input, or for a job's other ranks. */
 static double web_requests(const struct symptom *symptom)
 {
@@ -60,7 +81,7 @@ static double web_requests(const struct symptom *symptom)
     if (segment->answers_request)
         return 1;
     if (segment->reason != REASON_NETWORK || !segment->thread)
-        return 0;
+        return segment->reason == REASON_SLEEP && segment->thread && backs_off(segment);
 
     const struct python_frame *frame = python_amid(segment);
     if (!python_awaits_events(frame) &&
@@ -69,10 +90,7 @@ static double web_requests(const struct symptom *symptom)
 
     /* A coroutine is off the stack while it waits, so look at what ran just before. */
     struct interval before = {segment->start_ns - REQUEST_SET_UP, segment->start_ns};
-    vec_for_overlapping (sample, &segment->thread->python, &before)
-        if (is_in_web_client(sample->frame))
-            return 1;
-    return 0;
+    return time_in_web_client_ns(segment->thread, before) > 0;
 }
 
 /* The finding names the server's line, if that was traced. */
@@ -81,7 +99,7 @@ static char *say_which_request(const struct symptom *symptom)
     if (symptom->segment->answers_request)
         vec_for_each (thread, &symptom->process->threads) {
             const struct python_frame *frame =
-                thread_python_amid(thread, INTERVAL_OF(symptom->segment));
+                thread_python_amid(thread, segment_wait(symptom->segment));
             if (thread != symptom->segment->thread && is_in_web_client(frame) &&
                 *python_user_site(frame))
                 return xasprintf("Make the web request at %s " SKIPPING,

@@ -914,6 +914,20 @@ with contextlib.suppress(OSError):
         self.assertEqual(self.stall()["reason"], "network")
         self.assertAlmostEqual(self.web_saving(), 0.4, delta=0.08)
 
+    def test_and_the_programs_own_but_no_other_sleep(self):
+        self.explain(
+            f"""{self.SERVER}import contextlib, urllib.request as web
+opener = web.build_opener(web.ProxyHandler({{}}))
+def fetch():
+    for _ in range(2):
+        with contextlib.suppress(OSError):
+            opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.3)
+        time.sleep(0.3)
+def settle(): time.sleep(0.6)
+fetch(); settle()"""
+        )
+        self.assertAlmostEqual(self.web_saving(), 1.2, delta=0.2)
+
     def test_so_can_a_coroutines_request_but_not_its_other_waits(self):
         client = """
             import asyncio, contextlib, time
