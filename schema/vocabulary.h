@@ -43,6 +43,9 @@
  *                detail: the problem. outcome: "first" for a first use. value: a plan's identity.
  * import         A Python import. name: the module. The interpreter's own start is "<python>",
  *                and an import that raised is "<failed>".
+ * import_use     A module that was slow to import is needed; no duration. name: the module.
+ *                outcome: its code first "ran", or the package in detail, which began to load
+ *                now, "held" on to it.
  * bytecode       An import compiling one module's source. name: its top package. detail: the
  *                folder that holds that. outcome: the bytecode was "written", "not written" by
  *                choice, or its place is "read-only". value: Python's -O level.
@@ -114,7 +117,8 @@
     X(SPAN_FORK, "fork")                       \
     X(SPAN_PICKLE, "pickle")                   \
     X(SPAN_ALLOCATION, "allocation")           \
-    X(SPAN_RESUME, "resume")
+    X(SPAN_RESUME, "resume")                   \
+    X(SPAN_IMPORT_USE, "import_use")
 
 /* Where a Python thread can be: in the user's own code, or within a framework's mark. */
 #define PLACE_KINDS(X)                                                                         \

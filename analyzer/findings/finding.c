@@ -107,7 +107,9 @@ static const char *site_of(const struct finding *finding, const struct segment *
             longest->reason == REASON_EXTENSION) /* the span is the import around it */
             continue;
         recorded_ns += DURATION(*span);
-        if (OVERLAP(*span, longest) || (is_brief && recorded_ns > finding->ns / 4))
+        /* The lines inside a capture are not what is to change. */
+        if (OVERLAP(*span, longest) || (*span)->kind == SPAN_GRAPH_RECORDING ||
+            (is_brief && recorded_ns > finding->ns / 4))
             return heaviest_site(evidence);
     }
 

@@ -75,6 +75,16 @@ static int64_t planned_bytes(const struct process *process, struct interval wind
     return bytes;
 }
 
+static enum memory_holder find_holder(const struct process *process, struct interval window,
+                                      int64_t growth)
+{
+    const char *spare = process_property(process, PROPERTY_ENDING, "torch_spare_bytes");
+
+    if (planned_bytes(process, window) > growth / 2)
+        return HELD_BY_PLANS;
+    return spare && strtoll(spare, NULL, 10) > growth / 4 * 3 ? HELD_BY_ALLOCATOR : HELD_BY_PROGRAM;
+}
+
 /* Its last allocation failed. PyTorch's own limit refuses one without asking CUDA. */
 static bool was_refused_memory(const struct process *process, bool grows)
 {
@@ -108,8 +118,7 @@ struct memory_story memory_story_find(const struct ledger *ledger)
 
         struct interval between = {first->end_ns, last->end_ns};
         story.site = allocating_site(process, between);
-        story.is_in_plans =
-            planned_bytes(process, between) > (story.last_bytes - story.first_bytes) / 2;
+        story.holder = find_holder(process, between, story.last_bytes - story.first_bytes);
     }
     story.died = story.error ? process->exit_status != 0
                              : process->exit_status > 0 &&

@@ -11,6 +11,7 @@
 #define OPENING_A_LIBRARY (3 * MILLISECONDS)
 /* Less growth than this may be a library's cache of plans filling up. */
 #define PRESSING_GROWTH (INT64_C(256) << 20)
+#define FEWEST_CAPTURES_TO_RECUR 4
 #define LONG_WAY (10 * MILLISECONDS)
 
 struct prescription {
@@ -313,15 +314,18 @@ static struct symptom describe_run(const struct findings *findings, const struct
                               ledger->process,
                               &ledger->searches,
                               &ledger->driver_cache_misses,
+                              &ledger->unused_imports,
                               &ledger->repeats,
-                              .memory_grows = findings->memory.bytes_per_step > 0 &&
-                                              !findings->memory.is_in_plans};
+                              .memory_grows = findings->memory.holder == HELD_BY_PROGRAM,
+                              .outgrows_blocks = findings->memory.holder == HELD_BY_ALLOCATOR};
 
     vec_for_each (finding, &findings->in_steps) {
         if (finding->recurs == RECURS_PER_SHAPE && (finding->occasion & AFTER_WARM_UP))
             symptom.per_shape |= CAUSE_BIT(finding->cause);
         if (finding->cause == CAUSE_GRAPH_CAPTURE && finding->recurs == RECURS_EVERY_STEP)
             symptom.captures_each_step = true;
+        if (finding->cause == CAUSE_GRAPH_CAPTURE && finding->occasion == IN_LATE_SPIKE)
+            symptom.captures_often = finding->steps.count >= FEWEST_CAPTURES_TO_RECUR;
         if (finding->recurs == RECURS_PER_THREAD)
             symptom.per_thread |= CAUSE_BIT(finding->cause);
         if (finding->cause == CAUSE_LIBRARY_SETUP || finding->cause == CAUSE_AUTOTUNING)

@@ -9,6 +9,7 @@
 #define FRAMEWORKS(X) \
     X(platform) \
     X(python) \
+    X(imports) \
     X(cuda) \
     X(cudnn) \
     X(cufft) \

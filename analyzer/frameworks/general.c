@@ -58,9 +58,18 @@ static double captures(const struct symptom *symptom)
                                         : cause == CAUSE_ALLOCATION && empties_allocators(symptom);
 }
 
-static bool captures_each_step(const struct symptom *symptom)
+static bool captures_again_and_again(const struct symptom *symptom)
 {
-    return symptom->captures_each_step;
+    return symptom->captures_each_step || symptom->captures_often;
+}
+
+/* The trace does not show whether a graph was for a new size, or for one that was dropped. */
+static char *on_occasional_captures(const struct symptom *symptom)
+{
+    return symptom->captures_each_step
+               ? NULL
+               : xstrdup("Capture CUDA graphs for a few sizes at start-up, keep them all, and pad "
+                         "inputs to those sizes");
 }
 
 static double one_time_costs(const struct symptom *symptom)
@@ -76,10 +85,7 @@ static double one_time_costs(const struct symptom *symptom)
 /* The Python function that the user's line has called, or "". */
 static const char *callee_of_line(const struct python_frame *frame)
 {
-    const struct python_frame *line = python_user_frame(frame);
-
-    while (frame && frame->caller != line)
-        frame = frame->caller;
+    frame = python_users_callee(frame);
     return frame ? frame->name : "";
 }
 
@@ -208,7 +214,7 @@ static const struct remedy_rule remedies[] = {
     {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,
      repeated_set_up},
     {"reuse_graph", AFTER_WARM_UP, "Capture the CUDA graph once and replay it", NULL, captures,
-     captures_each_step},
+     captures_again_and_again, .word = on_occasional_captures},
     {"release_memory", AFTER_WARM_UP,
      "Keep nothing on the GPU from one step to the next that you no longer need",
      .fits = memory_grows, .reason = REASON_MEMORY, .stops_growth = true},

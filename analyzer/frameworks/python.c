@@ -2,10 +2,12 @@
 #include "timeline/python.h"
 #include "base/tally.h"
 #include "frameworks/framework.h"
+#include "timeline/frame_names.h"
 
 #define IMPORTLIB "<frozen importlib._bootstrap_external>"
 #define MOST_FOLDERS 4
 #define SLIGHT_FRACTION 50
+#define COMPUTING_FRACTION 3 /* of the wait for the first result */
 /* Loading a module's bytecode takes this share of the time that compiling it does. */
 #define UNMARSHALLING 0.05
 
@@ -92,6 +94,45 @@ static double own_imports(const struct symptom *symptom)
            segment->thread && segment->thread->process == symptom->process;
 }
 
+/* How long the interpreter itself ran the user's lines, in no library. */
+static int64_t own_code_ns(const struct thread *thread, struct interval window)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (line, &thread->python, &window) {
+        struct interval stay = INTERSECTION(line, &window);
+        if (!line->frame || !line->frame->is_users)
+            continue;
+        vec_for_overlapping (sample, &thread->samples, &stay) {
+            const struct frame *frame = frame_above_libc(sample->frame);
+            if (sample->state == STATE_RUNNING && frame && frame_is_interpreters(frame))
+                ns += OVERLAP(sample, &stay);
+        }
+    }
+    return ns;
+}
+
+static double own_code(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    if (!segment->thread || segment->cause != CAUSE_WORK ||
+        (segment->reason && segment->reason != REASON_COMPUTING))
+        return 0;
+    return (double)own_code_ns(segment->thread, INTERVAL_OF(segment)) / (double)DURATION(segment);
+}
+
+/* Every program builds some objects, which would take as long to load. */
+static bool computes_at_length(const struct symptom *symptom)
+{
+    struct interval wait = {symptom->process->start_ns, symptom->first_result_ns};
+    int64_t ns = 0;
+
+    vec_for_each (thread, &symptom->process->threads)
+        ns += own_code_ns(thread, wait);
+    return ns >= DURATION(&wait) / COMPUTING_FRACTION;
+}
+
 bool python_awaits_events(const struct python_frame *frame)
 {
     /* uvloop has no frames of its own. */
@@ -128,6 +169,9 @@ static const struct remedy_rule remedies[] = {
      .experiment = {CAUSE_BIT(CAUSE_IMPORT), {"bytecode"}, "PYTHONDONTWRITEBYTECODE", ""}},
     {"local_packages", ANYWHERE, "Keep Python's packages on a faster, local disk",
      "at most; a second run on this machine finds them in memory", .reason = REASON_IMPORT_DISK},
+    {"keep_result", IN_STARTUP | IN_WARM_UP,
+     "Keep what your own Python code computes before the first result in a file, or vectorize it",
+     "at most, and only if it does not change from run to run", own_code, computes_at_length},
     {"import_ahead", IN_LATE_SPIKE, "Import that module before the loop", NULL, own_imports,
      .moves = true},
 };

@@ -33,13 +33,14 @@ struct symptom {
     const struct timeline *timeline;
     const struct process *process;
     const struct searches *searches;
-    const struct intervals *driver_cache_misses;
+    const struct intervals *driver_cache_misses, *unused_imports;
     const struct repeats *repeats;
     unsigned per_shape, per_thread; /* the causes that come back for each, after warm-up */
     bool step_opens_library;
     int64_t first_step_ns, last_step_ns; /* when they start */
     bool memory_grows;                   /* by what the program itself keeps */
-    bool captures_each_step;
+    bool outgrows_blocks;                /* it grows in an allocator's cache instead */
+    bool captures_each_step, captures_often;
     bool first_use_beside_kernels; /* a lazy load would have waited for them */
     int64_t first_result_ns;       /* when it came */
     int64_t lasting_heap_ns; /* what a full collection takes for the objects that set-up made */
@@ -131,6 +132,10 @@ double search_beyond_winner(const struct symptom *symptom, const struct framewor
 
 /* The stretches of compiling that the driver's cache could skip. The caller frees them. */
 struct intervals driver_cache_misses(const struct process *process);
+
+/* When its main thread imported what nothing needed by until_ns. The caller frees them. */
+struct intervals unused_imports(const struct timeline *timeline, const struct process *process,
+                                int64_t until_ns);
 
 /* How much of the segment a second run with the same cache would skip. */
 int64_t driver_cache_would_save(const struct intervals *misses, const struct segment *segment);

@@ -98,7 +98,7 @@ static bool pins_on_one_thread(const struct symptom *symptom)
     return !allocator_has(symptom, "pinned_use_cuda_host_register:True") && uses_torch(symptom);
 }
 
-static bool torch_allocator_retried(const struct symptom *symptom)
+static bool has_fragments(const struct symptom *symptom)
 {
     bool retried = false;
 
@@ -108,7 +108,7 @@ static bool torch_allocator_retried(const struct symptom *symptom)
     vec_for_each (thread, &symptom->process->threads)
         vec_for_each (call, &thread->calls)
             retried |= call->kind == CALL_ALLOCATE && call->failed;
-    return retried && !symptom->memory_grows && is_used(symptom->timeline, symptom->process);
+    return (retried || symptom->outgrows_blocks) && !symptom->memory_grows && uses_torch(symptom);
 }
 
 bool python_awaits_autograd(const struct python_frame *frame)
@@ -144,8 +144,8 @@ static const struct remedy_rule remedies[] = {
      "steps with varying sizes then run without a graph", graphs_for_new_sizes,
      .is_fallback = true},
     {"expandable_segments", AFTER_WARM_UP, "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True",
-     "if fragmentation is why memory ran out", .fits = torch_allocator_retried,
-     .reason = REASON_MEMORY, .is_fallback = true,
+     "if fragmentation is why it allocates", .fits = has_fragments, .reason = REASON_MEMORY,
+     .is_fallback = true,
      .experiment = {CAUSE_BIT(CAUSE_ALLOCATION) | CAUSE_BIT(CAUSE_AUTOTUNING),
                     {NULL},
                     "PYTORCH_CUDA_ALLOC_CONF",

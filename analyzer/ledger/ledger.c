@@ -211,6 +211,9 @@ void ledger_prepare(struct ledger *ledger, const struct scopes *scopes)
     vec_sort(&ledger->parts, earliest_first);
     find_rare_launches(ledger);
     ledger->repeats = repeats_find(ledger);
+    if (ledger->steps.count)
+        ledger->unused_imports =
+            unused_imports(ledger->timeline, ledger->process, vec_last(&ledger->steps)->end_ns);
 }
 
 void ledger_build(struct ledger *ledger, const struct scopes *scopes)
@@ -244,6 +247,7 @@ void ledger_keep_sums(struct ledger *ledger)
     vec_free(&ledger->first_launches);
     vec_free(&ledger->rare_uploads);
     vec_free(&ledger->driver_cache_misses);
+    vec_free(&ledger->unused_imports);
     vec_free(&ledger->pools.active);
     vec_free(&ledger->migrations.gpu_faults);
     vec_free(&ledger->migrations.host_faults);

@@ -40,6 +40,7 @@ struct ledger {
     struct head_starts head_starts;
     struct searches searches;
     struct intervals driver_cache_misses; /* compiling that the driver's cache could skip */
+    struct intervals unused_imports;
     struct crowded_pools pools;
     struct migrations migrations;
     struct repeats repeats;

@@ -67,8 +67,10 @@ char *memory_sentence(const struct ledger *ledger, const struct memory_story *st
     text_append(&text, "%sDevice memory grows by %s a step, from %s to %s", text ? " " : "",
                 text_bytes(story->bytes_per_step).text, text_bytes(story->first_bytes).text,
                 text_bytes(story->last_bytes).text);
-    if (story->is_in_plans)
+    if (story->holder == HELD_BY_PLANS)
         text_append(&text, ", in the plans that a library keeps for each new shape");
+    else if (story->holder == HELD_BY_ALLOCATOR)
+        text_append(&text, ", in free blocks that PyTorch keeps but later tensors do not fit");
     else if (*story->site)
         text_append(&text, ", allocated at %s (another line may keep it)", basename(story->site));
     text_append(&text, ".");

@@ -41,6 +41,7 @@
     X(REASON_CAPTURE, "capture", CAUSE_GRAPH_CAPTURE, "stream capture") \
     X(REASON_GRAPH_RECORDING, "graph_recording", CAUSE_GRAPH_CAPTURE, "recording a CUDA graph") \
     X(REASON_GRAPH_AGAIN, "graph_rerecording", CAUSE_GRAPH_CAPTURE, "recording a CUDA graph again") \
+    X(REASON_GRAPH_WARM_UP, "graph_warm_up", CAUSE_GRAPH_CAPTURE, "warming up for a capture") \
     X(REASON_GRAPH_BUILD, "graph_build", CAUSE_GRAPH_CAPTURE, "building a graph") \
     X(REASON_PROCESS_START, "process_start", CAUSE_IMPORT, "process start") \
     X(REASON_PYTHON_START, "python_start", CAUSE_IMPORT, "Python's start") \

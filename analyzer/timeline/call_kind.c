@@ -78,6 +78,7 @@ static const struct {
     {"GraphInstantiate*", CALL_GRAPH_BUILD},
     {"GraphUpload*", CALL_GRAPH_BUILD},
     {"GraphExecUpdate*", CALL_GRAPH_BUILD},
+    {"GraphExecDestroy*", CALL_GRAPH_BUILD},
 };
 
 enum call_kind call_kind_of(const char *name)

@@ -16,9 +16,9 @@ const struct gpu_op *process_op_of(const struct process *process, const struct c
     return NULL;
 }
 
-_Static_assert(SPAN_KIND_COUNT <= 32, "a set of span kinds must fit an unsigned");
+_Static_assert(SPAN_KIND_COUNT <= 64, "a set of span kinds must fit 64 bits");
 
-struct intervals process_span_times(const struct process *process, unsigned kinds)
+struct intervals process_span_times(const struct process *process, uint64_t kinds)
 {
     struct intervals times = {0};
 

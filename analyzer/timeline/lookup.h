@@ -5,13 +5,13 @@
 #include "timeline/timeline.h"
 
 /* A kind of span or place, as a member of a set. */
-#define KIND(kind) (1U << (kind))
+#define KIND(kind) (UINT64_C(1) << (kind))
 
 /* The first operation that the call launched, or NULL. */
 const struct gpu_op *process_op_of(const struct process *process, const struct call *call);
 
 /* When any thread was in a span of these kinds, which are a set of KIND()s. The caller frees it. */
-struct intervals process_span_times(const struct process *process, unsigned kinds);
+struct intervals process_span_times(const struct process *process, uint64_t kinds);
 
 /* The bytes of managed memory that moved in the window, other than by a prefetch. */
 int64_t process_migrated_bytes(const struct process *process, struct interval window);

@@ -42,6 +42,15 @@ const struct python_frame *python_user_frame(const struct python_frame *frame)
     return frame;
 }
 
+const struct python_frame *python_users_callee(const struct python_frame *frame)
+{
+    const struct python_frame *line = python_user_frame(frame);
+
+    while (frame && frame->caller != line)
+        frame = frame->caller;
+    return frame;
+}
+
 void python_profile_add(struct python_profile *profile, const struct thread *thread,
                         struct interval window)
 {

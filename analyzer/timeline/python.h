@@ -17,6 +17,9 @@ const struct python_frame *python_frame_find(const struct python_frame *frame, c
                                              const char *function);
 const struct python_frame *python_user_frame(const struct python_frame *frame);
 
+/* The frame that the user's innermost line has called, or else the outermost; NULL on that line. */
+const struct python_frame *python_users_callee(const struct python_frame *frame);
+
 /* The innermost line of the user's on the stack, or "". */
 const char *python_user_site(const struct python_frame *frame);
 

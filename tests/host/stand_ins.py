@@ -15,7 +15,12 @@ TORCH = {
     "torch/cuda.py": """
         default_generators = (0, 1)
         def is_initialized(): return True
-        def memory_stats_as_nested_dict(device): return {"num_alloc_retries": device + 1}
+        def memory_stats_as_nested_dict(device):
+            return {
+                "num_alloc_retries": device + 1,
+                "reserved_bytes": {"all": {"peak": 700}},
+                "allocated_bytes": {"all": {"peak": 500}},
+            }
     """,
     "torch/backends/cuda.py": "class cufft_plan_cache: max_size = 4096",
     "torch/backends/cudnn.py": """

@@ -33,6 +33,7 @@ class FrameworkTest(TracedCase):
         self.assertEqual(settings["torch.backends.cudnn.benchmark"], "True")
         self.assertEqual(settings["torch.backends.cudnn.deterministic"], "False")
         self.assertEqual(settings["torch.cuda.memory_stats.num_alloc_retries"], "3")
+        self.assertEqual(self.facts("ending")["torch_spare_bytes"], "400")
 
     def test_settings_do_not_wait_for_a_clean_exit(self):
         source = "import os, torch; torch.backends.cudnn.benchmark = True; os._exit(0)"

@@ -1,6 +1,6 @@
 """The hooks for CUDA graph recordings, allocations and a program that runs out of memory."""
 
-from host.scoped import ScopedCase, has_monitoring
+from host.scoped import ScopedCase, has_monitoring, needs_monitoring
 from traced import TracedCase
 
 TREES = """
@@ -103,6 +103,28 @@ class Allocations(ScopedCase):
             self.assertIn(f"allocated at {site.rpartition('/')[2]} ", text)
         self.assertEqual(self.finding("host_stall")["site"], self.site("time.sleep"))
 
+    @needs_monitoring
+    def test_growth_in_pytorchs_free_blocks_is_no_leak(self):
+        source = """
+            import tensors
+            from types import SimpleNamespace as Names
+            peaks = {"reserved_bytes": 640 << 20, "allocated_bytes": %d << 20}
+            counters = {name: {"all": {"peak": size}} for name, size in peaks.items()}
+            torch.backends = Names(cudnn=Names(enabled=True, benchmark=False, deterministic=False))
+            torch.cuda = Names(
+                default_generators=[0],
+                is_initialized=lambda: True,
+                memory_stats_as_nested_dict=lambda _: {"num_alloc_retries": 0, **counters},
+            )
+            for step in range(40):
+                tensors.Tensor((16 << 20) + step); model(); torch.backward(); optimizer.step()
+        """
+        for used_mib, is_leak in ((17, False), (620, True)):
+            self.record(source % used_mib)
+            text = " ".join(self.coldspot("report", self.database).stdout.split())
+            self.assertEqual("in free blocks that PyTorch keeps" in text, not is_leak)
+            self.assertEqual("release_memory" in self.remedies(), is_leak)
+
     def test_a_burst_of_allocations_has_few_lines_read(self):
         self.record("""
             import tensors
@@ -117,3 +139,30 @@ class Allocations(ScopedCase):
             thread.start(); thread.join()
         """)
         self.assertEqual(self.spans("allocation"), [])
+
+
+@needs_monitoring
+class Captures(ScopedCase):
+    SOURCE = """
+        import ctypes
+        def capture():
+            for _ in range(3): model()
+            gpu.driver.cuStreamBeginCapture_v2(); model()
+            gpu.driver.cuStreamEndCapture(None, ctypes.byref(ctypes.c_void_p()))
+        model.forward = lambda: gpu.launch(3, 0.02)
+        for step in range(60):
+            if step in %r: capture()
+            gpu.launch(); gpu.sync()
+    """
+
+    def test_the_runs_before_a_capture_are_its_warm_up(self):
+        self.record(self.SOURCE % [0, 11, 19, 30, 47, 53])
+        step = self.findings_report()["steps"][30]
+        self.assertGreater(step["causes"]["graph_capture"], 0.9 * step["wall_ns"])
+        finding = self.finding("graph_capture")
+        self.assertEqual((finding["reason"], finding["inferred"]), ("graph_warm_up", True))
+        self.assertIn("for a few sizes at start-up", self.remedies()["reuse_graph"]["action"])
+
+    def test_one_late_capture_does_not_recur(self):
+        self.record(self.SOURCE % [0, 30])
+        self.assertNotIn("reuse_graph", self.remedies())

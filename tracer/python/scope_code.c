@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/system.h"
 #include "frames/source.h"
 
 enum {
@@ -10,7 +11,7 @@ enum {
     TRIFLES_FORGIVEN = 20,
 };
 
-static PyObject *describe, *mark_names;
+static PyObject *describe, *mark_names, *first_calls;
 static ssize_t extra_index;
 
 static void free_code(void *extra)
@@ -27,8 +28,9 @@ static void free_code(void *extra)
     free(code);
 }
 
-bool followed_code_start(PyObject *describer, PyObject *names)
+bool followed_code_start(PyObject *describer, PyObject *names, PyObject *calls)
 {
+    Py_IncRef(first_calls = calls);
     Py_IncRef(describe = describer);
     Py_IncRef(mark_names = names);
     extra_index = PyUnstable_Eval_RequestCodeExtraIndex(free_code);
@@ -42,6 +44,15 @@ struct followed_code *followed_code_of(PyObject *code)
     return extra;
 }
 
+static void note_first_call(PyObject *file)
+{
+    PyObject *now =
+        PyDict_GetItem(first_calls, file) ? NULL : Py_BuildValue("L", (long long)clock_now());
+    if (now)
+        PyDict_SetItem(first_calls, file, now);
+    Py_DecRef(now);
+}
+
 /* In C, since it is asked about every function of every library. */
 static bool may_be_followed(PyObject *code, bool *is_users)
 {
@@ -49,6 +60,8 @@ static bool may_be_followed(PyObject *code, bool *is_users)
     PyObject *path = file ? PyUnicode_AsEncodedString(file, "utf-8", "replace") : NULL;
     PyObject *name = path ? PyObject_GetAttrString(code, "co_name") : NULL;
     *is_users = path && source_kind_of(PyBytes_AsString(path)) != SOURCE_LIBRARY;
+    if (path && !*is_users)
+        note_first_call(file);
     bool may_be = *is_users || (name && PySet_Contains(mark_names, name) == 1);
     Py_DecRef(name);
     Py_DecRef(path);

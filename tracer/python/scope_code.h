@@ -34,8 +34,11 @@ static inline bool code_is_users(const struct followed_code *code)
     return *code->function.site; /* a mark has none */
 }
 
-/* Once. `describe` is scopes.describe; library code is shown to it only if `names` has its name. */
-bool followed_code_start(PyObject *describe, PyObject *names);
+/*
+ * Once. `describe` is scopes.describe; library code is shown to it only if `names` has its name.
+ * `calls` is needs.first_calls.
+ */
+bool followed_code_start(PyObject *describe, PyObject *names, PyObject *calls);
 
 /* NULL unless it is followed. */
 struct followed_code *followed_code_of(PyObject *code);

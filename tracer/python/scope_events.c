@@ -326,12 +326,12 @@ CALLBACK(on_jump)
 static PyObject *start_scopes(PyObject *module, PyObject *arguments)
 {
     (void)module;
-    PyObject *describe, *mark_names;
-    if (!PyArg_ParseTuple(arguments, "OOO", &disable, &describe, &mark_names) ||
+    PyObject *describe, *mark_names, *first_calls;
+    if (!PyArg_ParseTuple(arguments, "OOOO", &disable, &describe, &mark_names, &first_calls) ||
         !(suspended_tasks = PyDict_New()))
         return NULL;
     Py_IncRef(disable);
-    return Py_BuildValue("i", followed_code_start(describe, mark_names));
+    return Py_BuildValue("i", followed_code_start(describe, mark_names, first_calls));
 }
 
 /* For an interpreter without sys.monitoring, where wrappers make the marks. */

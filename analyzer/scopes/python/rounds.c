@@ -303,7 +303,7 @@ static int64_t end_of_update(const struct thread *thread, const struct visit *up
 static void add_unfinished(const struct thread *thread, const struct scope_list *chores,
                            int64_t from_ns, struct scope_list *steps)
 {
-    const unsigned kinds = KIND(PLACE_MODEL) | TRAINING | KIND(PLACE_BATCH) | KIND(PLACE_STEP);
+    const uint64_t kinds = KIND(PLACE_MODEL) | TRAINING | KIND(PLACE_BATCH) | KIND(PLACE_STEP);
     const struct process *process = thread->process;
 
     from_ns = max64(from_ns, chores->count ? vec_last(chores)->end_ns : 0);

@@ -32,7 +32,7 @@ static bool is_ruled_out(const struct node *node)
 }
 
 /* The first loop beneath the node that works, and holds one of these kinds if any are given. */
-static const struct node *inner_rounds(const struct node *node, unsigned kinds)
+static const struct node *inner_rounds(const struct node *node, uint64_t kinds)
 {
     for_each_child (child, node) {
         if (is_ruled_out(child) || (kinds && !(child->holds & kinds)))

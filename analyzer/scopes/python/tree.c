@@ -2,7 +2,7 @@
 
 #include "timeline/waits.h"
 
-size_t stay_count(const struct stay *stay, unsigned kinds)
+size_t stay_count(const struct stay *stay, uint64_t kinds)
 {
     size_t count = 0;
 

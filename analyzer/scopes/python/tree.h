@@ -62,7 +62,7 @@ bool tree_sees_launches(const struct tree *tree, const struct stay *stay);
 bool stay_works(const struct tree *tree, const struct stay *stay);
 
 /* How many visits of these kinds begin inside it, on its thread. */
-size_t stay_count(const struct stay *stay, unsigned kinds);
+size_t stay_count(const struct stay *stay, uint64_t kinds);
 
 /* Whether any of the stays begins inside the window. */
 bool stays_begin_in(const struct stays *stays, struct interval window);

@@ -9,7 +9,7 @@ import posix
 import sys
 from _thread import _local
 
-from . import bytecode, ending, native, program, record, scopes
+from . import bytecode, ending, native, needs, program, record, scopes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,13 +79,18 @@ def begin_import(name: str, *_: object) -> tuple[str, int, int] | None:
         return None
     depth = getattr(this_thread, "depth", 0)
     this_thread.depth = depth + 1
-    return name, depth, native.now()
+    needs.load_times[name] = start = native.now()
+    return name, depth, start
 
 
 def end_import(begun: tuple[str, int, int], module: object) -> None:
     name, depth, start = begun
     this_thread.depth = depth
-    if native.now() - start >= (SHORTEST_INNER_IMPORT_NS if depth else SHORTEST_IMPORT_NS):
+    duration = native.now() - start
+    needs.forget_calls_of_import(module, start)
+    if duration >= SHORTEST_INNER_IMPORT_NS and module is not None:
+        needs.slow_modules.add(name)
+    if duration >= (SHORTEST_INNER_IMPORT_NS if depth else SHORTEST_IMPORT_NS):
         # A name that names no module may be anything that the program was given.
         record.span("import", start, "<failed>" if module is None else name)
     if name in FRAMEWORK_HOOKS and module is not None:
@@ -180,6 +185,7 @@ def install() -> None:
 
     vars(importlib_core)["_find_and_load"] = record.wrap(find_and_load, begin_import, end_import)
     atexit.register(record.guard(ending.report))
+    atexit.register(record.guard(needs.report))
     record.guard(bytecode.install)()
     gc.callbacks.append(native.time_collection)
     for name in ("fork", "forkpty", "unshare", "setns"):

@@ -80,7 +80,11 @@ def time_collection(phase: str, info: dict[str, int], /) -> None:
     """An entry for gc.callbacks that records longer collections."""
 
 def start_scopes(
-    disable: object, describe: Callable[..., Any], mark_names: frozenset[str], /
+    disable: object,
+    describe: Callable[..., Any],
+    mark_names: frozenset[str],
+    first_calls: dict[object, int],
+    /,
 ) -> int:
     """Prepares the callbacks below, which are for sys.monitoring. Returns whether they can work."""
 

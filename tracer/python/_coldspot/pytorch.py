@@ -21,9 +21,8 @@ def report_cudnn_setting(name: str, value: object) -> None:
     record.fact("setting", f"torch.backends.cudnn.{name}", framework.describe_value(value))
 
 
-def report_threads(*arguments: object, **_: object) -> None:
-    for count in arguments[:1]:
-        record.fact("setting", "torch.set_num_threads", framework.describe_value(count))
+def report_threads(count: object = None, /, *_: object, **__: object) -> None:
+    record.fact("setting", "torch.set_num_threads", framework.describe_value(count))
 
 
 def report_final_state(torch: Any) -> None:
@@ -34,6 +33,11 @@ def report_final_state(torch: Any) -> None:
         statistics = [torch.cuda.memory_stats_as_nested_dict(device) for device in devices]
         retries = sum(each["num_alloc_retries"] for each in statistics)
         record.fact("setting", "torch.cuda.memory_stats.num_alloc_retries", retries)
+        reserved, allocated = (
+            sum(each[counter]["all"]["peak"] for each in statistics)
+            for counter in ("reserved_bytes", "allocated_bytes")
+        )
+        record.fact("ending", "torch_spare_bytes", reserved - allocated)
         plans = torch.backends.cuda.cufft_plan_cache.max_size
         record.fact("setting", "torch.backends.cuda.cufft_plan_cache.max_size", plans)
 

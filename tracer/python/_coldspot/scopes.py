@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from _weakref import ref
 
-from . import loops, marks, native, record
+from . import loops, marks, native, needs, record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -143,7 +143,9 @@ def install() -> list[str]:
         record.fact("sensor", "scopes", "marks")
         return ["torch.autograd.profiler", *marks.WRAPPABLE]
     loops.learn_opcodes()
-    if native.start_scopes(monitoring.DISABLE, record.guard(describe), marks.NAMES):
+    if native.start_scopes(
+        monitoring.DISABLE, record.guard(describe), marks.NAMES, needs.first_calls
+    ):
         take_tool_id()
         monitoring.use_tool_id = record.wrap(monitoring.use_tool_id, make_way, lambda *_: None)
         record.fact("sensor", "scopes", "loops, calls and marks")

@@ -1,0 +1,188 @@
+/* Packages that a program imports and does not run. */
+#include "base/tally.h"
+#include "frameworks/framework.h"
+#include "timeline/python.h"
+
+#define SHORTEST_IMPORT (50 * MILLISECONDS)
+/* Python's stacks do not show calls into a package that is largely native code. */
+#define NATIVE_FRACTION 3
+#define MOST_NAMED 4
+
+NAMED_VEC(files, const char *);
+NAMED_VEC(statements, const struct span *);
+
+/* What shows that a module was needed before `until_ns`. */
+struct uses {
+    const struct thread *thread; /* it imports, and has the tracer's marks */
+    int64_t until_ns;
+    struct files sampled; /* a forked worker leaves no marks, so all processes' stacks count */
+};
+
+static bool is_importing(const struct python_frame *frame)
+{
+    return python_frame_matches(frame, "<frozen importlib._bootstrap*", "*");
+}
+
+/* What runs only to import a library does not count. */
+static void add_running_files(struct intern *seen, struct files *files,
+                              const struct python_frame *innermost)
+{
+    const struct python_frame *start = innermost;
+
+    for (const struct python_frame *each = innermost; each && !each->is_users; each = each->caller)
+        start = is_importing(each) ? each : start;
+    for (const struct python_frame *each = start; each; each = each->caller)
+        if (intern_is_new(seen, &each->file, sizeof(each->file)))
+            vec_push(files, each->file);
+}
+
+static struct files find_sampled_files(const struct timeline *timeline, int64_t until_ns)
+{
+    AUTO(intern_free) struct intern frames = {0}, seen = {0};
+    struct interval run = {-TIMELINE_LIMIT, until_ns};
+    struct files files = {0};
+
+    vec_for_each (process, &timeline->processes)
+        vec_for_each (thread, &process->threads)
+            vec_for_overlapping (sample, &thread->python, &run)
+                if (intern_is_new(&frames, &sample->frame, sizeof(sample->frame)))
+                    add_running_files(&seen, &files, sample->frame);
+    return files;
+}
+
+static char *package_of(const struct span *import)
+{
+    return xasprintf("%.*s", (int)strcspn(import->name, "."), import->name);
+}
+
+static bool was_sampled(const struct files *files, const char *module)
+{
+    AUTO_FREE char *path = xasprintf("/%s", module);
+
+    for (char *dot = path; (dot = strchr(dot, '.'));)
+        *dot = '/';
+
+    AUTO_FREE char *folder = xasprintf("%s/", path), *single = xasprintf("%s.py", path);
+    vec_for_each (file, files)
+        if (strstr(*file, folder) || strstr(*file, single) || text_starts_with(*file, folder + 1))
+            return true;
+    return false;
+}
+
+/* Its code runs, or without the statement a later package would import it instead. */
+static bool is_needed(const struct uses *uses, const struct span *import,
+                      const struct span *statement)
+{
+    AUTO_FREE char *package = package_of(import), *importer = package_of(statement);
+    struct interval later = {statement->start_ns, uses->until_ns};
+
+    vec_for_starting (mark, &uses->thread->spans, &later) {
+        if (mark->kind != SPAN_IMPORT_USE)
+            continue;
+        if (text_is(mark->outcome, "ran") &&
+            text_is(mark->name, import == statement ? package : import->name))
+            return true;
+        if (text_is(mark->outcome, "held") && text_is(mark->name, package) &&
+            mark->start_ns >= statement->end_ns && !text_is(mark->detail, importer))
+            return true;
+    }
+    return was_sampled(&uses->sampled, import == statement ? package : import->name);
+}
+
+/* Whether the user's own line imports a library here, and does not call one that imports. */
+static bool is_statement(const struct thread *thread, const struct span *span)
+{
+    if (span->kind != SPAN_IMPORT || DURATION(span) < SHORTEST_IMPORT || !*span->site)
+        return false;
+
+    const struct python_frame *frame = thread_python_amid(thread, INTERVAL_OF(span));
+    return text_is(python_user_site(frame), span->site) && is_importing(python_users_callee(frame));
+}
+
+static struct statements find_statements(const struct thread *thread)
+{
+    struct statements found = {0};
+
+    vec_for_each (span, &thread->spans)
+        if ((!found.count || span->start_ns >= (*vec_last(&found))->end_ns) &&
+            is_statement(thread, span))
+            vec_push(&found, span);
+    return found;
+}
+
+static bool is_largely_native(const struct thread *thread, const struct span *statement)
+{
+    int64_t ns = 0;
+
+    vec_for_overlapping (sample, &thread->python, statement) {
+        const struct python_frame *loader = sample->frame ? sample->frame->caller : NULL;
+        const struct python_rule *rule = loader ? python_rule_of(loader) : NULL;
+        ns += rule && rule->reason == REASON_DYNAMIC_LOADER ? OVERLAP(sample, statement) : 0;
+    }
+    return ns > DURATION(statement) / NATIVE_FRACTION;
+}
+
+static void add_unused(const struct uses *uses, const struct span *statement,
+                       struct intervals *unused)
+{
+    AUTO_FREE struct intervals needed = {0};
+
+    vec_for_starting (import, &uses->thread->spans, statement)
+        if (import->kind == SPAN_IMPORT && !intervals_contain(&needed, import->start_ns) &&
+            is_needed(uses, import, statement))
+            intervals_add(&needed, import->start_ns, import->end_ns);
+    intervals_subtract(INTERVAL_OF(statement), &needed, unused);
+}
+
+struct intervals unused_imports(const struct timeline *timeline, const struct process *process,
+                                int64_t until_ns)
+{
+    const struct thread *thread = process->main_thread;
+    struct intervals unused = {0};
+
+    if (!thread || process->holes.count ||
+        !process_property(process, PROPERTY_SENSOR, "import_use"))
+        return unused;
+
+    struct uses uses = {thread, until_ns, find_sampled_files(timeline, until_ns)};
+    AUTO_FREE struct statements statements = find_statements(thread);
+    vec_for_each (each, &statements)
+        if (!is_largely_native(thread, *each))
+            add_unused(&uses, *each, &unused);
+    vec_free(&uses.sampled);
+    return unused;
+}
+
+static double needless_importing(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+
+    return segment->thread == symptom->process->main_thread
+               ? segment_share(segment, symptom->unused_imports)
+               : 0;
+}
+
+static char *say_which(const struct symptom *symptom)
+{
+    const struct thread *thread = symptom->process->main_thread;
+    AUTO(tally_free) struct tally packages = {0};
+    char *text = xstrdup("Import ");
+    AUTO_FREE struct statements statements = find_statements(thread);
+
+    vec_for_each (each, &statements)
+        if (COVERED(symptom->unused_imports, *each))
+            tally_add(&packages, (*each)->name, COVERED(symptom->unused_imports, *each));
+    tally_sort(&packages);
+    for (size_t i = 0; i < packages.count && i < MOST_NAMED; i++)
+        text_append(&text, "%s%s", i ? ", " : "", packages.items[i].name);
+    text_append(&text, " only in the functions that use %s", packages.count > 1 ? "them" : "it");
+    return text;
+}
+
+static const struct remedy_rule remedies[] = {
+    {"defer_imports", IN_STARTUP, "Import packages only in the functions that use them",
+     "none of its Python code was seen to run by the last step; any later use pays instead",
+     needless_importing, .word = say_which},
+};
+
+const struct framework imports_framework = {.remedies = LIST(remedies)};

@@ -1,0 +1,93 @@
+"""Start-up that a program could do without: imports it never runs, and what it computes anew."""
+
+from host.scoped import ScopedCase, needs_monitoring
+
+LOADING_S = 0.3
+PACKAGE = f"""
+import time
+def spin(seconds):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end: pass
+spin({LOADING_S})
+def use(): pass
+"""
+LOOP = "\nfor _ in range(10): model(); optimizer.step()\n"
+
+
+class NeedlessCase(ScopedCase):
+    def remedy(self, name, source):
+        self.output = self.record(source).stdout
+        return self.remedies().get(name)
+
+
+@needs_monitoring
+class UnusedImports(NeedlessCase):
+    def setUp(self):
+        super().setUp()
+        for name in ("plots", "tables"):
+            self.write(f"site-packages/{name}/__init__.py", PACKAGE)
+
+    def assert_deferred(self, source, names, loads=1):
+        remedy = self.remedy("defer_imports", source)
+        self.assertRegex(remedy["action"], f"^Import ({names}) only in")
+        self.assertAlmostEqual(remedy["saving_ns"] / 1e9 / LOADING_S, loads, delta=0.25)
+
+    def test_packages_that_never_run_can_be_deferred(self):
+        self.assert_deferred("import plots, tables" + LOOP, "plots, tables|tables, plots", 2)
+
+    def test_one_that_runs_however_briefly_cannot(self):
+        self.assert_deferred("import plots, tables; tables.use()" + LOOP, "plots")
+        self.assertEqual(self.rows("SELECT count(*) FROM imports WHERE module = 'tables'"), [(1,)])
+
+    def test_one_that_runs_only_after_the_steps_can(self):
+        self.assert_deferred("import plots" + LOOP + "time.sleep(0.05); plots.use()", "plots")
+
+    def test_one_that_a_later_package_would_import_cannot(self):
+        self.write("site-packages/reader/__init__.py", "import tables\ndef read(): pass")
+        self.assert_deferred("import plots, tables, reader; reader.read()" + LOOP, "plots")
+
+    def test_what_an_unused_package_loads_for_a_used_one_is_not_saved(self):
+        self.write("site-packages/charts/__init__.py", "import tables" + PACKAGE)
+        self.assert_deferred("import charts, tables; tables.use()" + LOOP, "charts")
+
+    def test_one_that_only_a_forked_worker_runs_cannot(self):
+        source = """
+import os, tables
+if not os.fork(): tables.spin(0.2); os._exit(0)
+os.wait()"""
+        self.assertIsNone(self.remedy("defer_imports", source + LOOP))
+
+    def test_nothing_is_said_of_a_program_that_left_no_record_of_its_calls(self):
+        source = "import os, tables; tables.use()" + LOOP + "time.sleep(1); os._exit(0)"
+        self.assertIsNone(self.remedy("defer_imports", source))
+
+    def test_looking_at_a_module_runs_none_of_its_code(self):
+        lazy = """
+import sys, types
+class Lazy(types.ModuleType):
+    def __getattribute__(self, name):
+        if sys.done: print("touched")
+        return super().__getattribute__(name)
+sys.modules[__name__].__class__ = Lazy"""
+        self.write("site-packages/lazy/__init__.py", PACKAGE + lazy)
+        self.remedy(
+            "defer_imports", "import sys; sys.done = 0; import lazy" + LOOP + "sys.done = 1"
+        )
+        self.assertEqual((self.output, self.facts("sensor")["import_use"]), ("", "calls"))
+
+
+class OwnComputing(NeedlessCase):
+    TIMED = "start = time.perf_counter_ns(); %s; print(time.perf_counter_ns() - start)"
+
+    def test_a_table_that_takes_most_of_the_wait_can_be_kept(self):
+        source = self.TIMED % "table = [i * i % 7 for i in range(12_000_000)]"
+        remedy = self.remedy("keep_result", source + LOOP)
+        self.assertAlmostEqual(remedy["saving_ns"] / int(self.output), 0.95, delta=0.2)
+
+    def test_a_small_share_is_not_worth_it(self):
+        source = "table = [i * i % 7 for i in range(1_000_000)]; time.sleep(2)"
+        self.assertIsNone(self.remedy("keep_result", source + LOOP))
+
+    def test_a_librarys_computing_is_not_the_programs(self):
+        self.write("site-packages/tables.py", PACKAGE)
+        self.assertIsNone(self.remedy("keep_result", "import tables; tables.spin(1)" + LOOP))
