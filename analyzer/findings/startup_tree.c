@@ -284,7 +284,7 @@ static const struct python_frame *find_trunk(const struct ledger *ledger, const 
 
 struct startup_node *startup_tree_make(const struct ledger *ledger)
 {
-    const struct step *last = ledger_step_numbered(ledger, 0) ?: &ledger->startup;
+    const struct step *last = ledger_first_result(ledger);
     struct interval moment = {ledger->scopes->run.start_ns};
     struct builder builder = {
         ledger, node_new(&(struct path_element){NODE_PHASE, "first result", "", ledger->process},

@@ -9,8 +9,7 @@
 static bool are_alike(const struct pause *a, const struct pause *b)
 {
     return a->state == b->state &&
-           (!a->channel_count || !b->channel_count ||
-            (a->channels->kind == b->channels->kind && a->channels->id == b->channels->id));
+           (!a->channel_count || !b->channel_count || pauses_share_channel(a, b));
 }
 
 /* Whether the second goes on with the first, which only timed out. */

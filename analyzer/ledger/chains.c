@@ -334,12 +334,6 @@ static bool yields_to_other_main(const struct chains *chains, const struct segme
            segment->thread->tid == segment->thread->process->pid;
 }
 
-/* In later steps only the wait is lost, since a thread's own work is what a step is for. */
-static int64_t first_result_ns(const struct ledger *ledger)
-{
-    return (ledger_step_numbered(ledger, 0) ?: &ledger->startup)->end_ns;
-}
-
 /* What replaces the thread's own work in `own`, wherever it then had to wait anyway. */
 static struct segments follow_head_starts(struct chains *chains, struct link link,
                                           const struct segments *own)
@@ -348,7 +342,8 @@ static struct segments follow_head_starts(struct chains *chains, struct link lin
     struct head_start head_start;
     struct waker waker;
 
-    link.window.end_ns = min64(link.window.end_ns, first_result_ns(chains->ledger));
+    /* In later steps only the wait is lost, since a thread's own work is what a step is for. */
+    link.window.end_ns = min64(link.window.end_ns, ledger_first_result(chains->ledger)->end_ns);
     while (head_start_find(&chains->awaited, link.thread, link.window, own, &head_start, &waker)) {
         AUTO_FREE struct segments found = {0};
         struct interval ahead = {head_start.start_ns, head_start.wait_start_ns};
@@ -487,7 +482,7 @@ void chains_follow_head_starts(struct chains *chains)
 {
     const struct ledger *ledger = chains->ledger;
     const struct thread *thread = ledger->startup.thread;
-    struct interval window = {ledger->startup.start_ns, first_result_ns(ledger)};
+    struct interval window = {ledger->startup.start_ns, ledger_first_result(ledger)->end_ns};
     AUTO_FREE struct segments own = {0};
 
     if (!thread)

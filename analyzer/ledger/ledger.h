@@ -70,4 +70,10 @@ const struct step *ledger_step_at(const struct ledger *ledger, int64_t time_ns);
 /* NULL if it is not loaded. */
 const struct step *ledger_step_numbered(const struct ledger *ledger, int64_t number);
 
+/* What ends with the first result: step 0, or start-up in a run without one. */
+static inline const struct step *ledger_first_result(const struct ledger *ledger)
+{
+    return ledger_step_numbered(ledger, 0) ?: &ledger->startup;
+}
+
 #endif

@@ -23,7 +23,7 @@ static bool are_on_same_channel(const struct pause *a, const struct pause *b)
         return !a->channel_count && !b->channel_count;
     if (!a->channel_count || !b->channel_count)
         return !pause_is_on(a, CHANNEL_GIL) && !pause_is_on(b, CHANNEL_GIL);
-    return a->channels->kind == b->channels->kind && a->channels->id == b->channels->id;
+    return pauses_share_channel(a, b);
 }
 
 static void add_pause(struct pauses *pauses, struct pause pause)

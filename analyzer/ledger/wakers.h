@@ -34,6 +34,12 @@ static inline bool pause_is_on(const struct pause *pause, enum channel_kind kind
     return false;
 }
 
+/* Both must have a channel. */
+static inline bool pauses_share_channel(const struct pause *a, const struct pause *b)
+{
+    return a->channels->kind == b->channels->kind && a->channels->id == b->channels->id;
+}
+
 static inline bool pause_is_stall(const struct pause *pause)
 {
     return pause->in_flurry || DURATION(pause) >= SHORTEST_STALL;

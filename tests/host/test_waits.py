@@ -27,6 +27,7 @@ def off_path():
 chatter = socket.socketpair(); _kept, chatter = chatter, chatter[0].fileno()
 """
 STEPS = "\nfor _ in range(5): model(); optimizer.step()\n"
+BRIEF = "def brief(): time.sleep(0.25)\n"
 MODEL = {
     "torch/__init__.py": FRAMEWORKS["torch/__init__.py"]
     + "    bfloat16 = None\n        def tensor(*_, **__): pass\n",
@@ -86,6 +87,11 @@ class WaitsCase(ScopedCase):
         )
         self.assertLess(self.under("off_path"), 0.03)
 
+    def assert_brief_is_hidden(self, source):
+        self.explain(BRIEF + textwrap.dedent(source))
+        self.assert_placed()
+        self.assertLess(self.under("brief"), 0.05)
+
     def stall(self):
         findings = self.explained["findings"] + self.explained["startup"]["findings"]
         return max((f for f in findings if f["cause"] == "host_stall"), key=lambda f: f["ns"])
@@ -95,29 +101,22 @@ class WaitsCase(ScopedCase):
 
 
 class SeveralInTurn(WaitsCase):
-    BRIEF = "def brief(): time.sleep(0.25)\n"
-
-    def assert_only_the_last_counts(self, source):
-        self.explain(self.BRIEF + textwrap.dedent(source))
-        self.assert_placed()
-        self.assertLess(self.under("brief"), 0.05)
-
     def test_threads(self):
-        self.assert_only_the_last_counts("""
+        self.assert_brief_is_hidden("""
             from concurrent.futures import ThreadPoolExecutor
             pool = ThreadPoolExecutor()
             for future in [pool.submit(brief), pool.submit(on_path)]: print(future.result())
         """)
 
     def test_processes_that_report_on_one_queue(self):
-        self.assert_only_the_last_counts("""
+        self.assert_brief_is_hidden("""
             ready = fork.Queue()
             for load in (on_path, brief): fork.Process(target=lambda: ready.put(load())).start()
             ready.get(); ready.get()
         """)
 
     def test_an_event_loop(self):
-        self.assert_only_the_last_counts("""
+        self.assert_brief_is_hidden("""
             import asyncio
             async def load(): await asyncio.gather(*map(asyncio.to_thread, (brief, on_path)))
             asyncio.run(load())
@@ -147,42 +146,35 @@ class SeveralInTurn(WaitsCase):
 
 
 class HeadStarts(WaitsCase):
-    OWN_WORK = "def own_work(): time.sleep(0.25)\n"
-
-    def assert_own_work_is_hidden(self, source):
-        self.explain(self.OWN_WORK + textwrap.dedent(source))
-        self.assert_placed()
-        self.assertLess(self.under("own_work"), 0.05)
-
     def test_of_a_thread(self):
-        self.assert_own_work_is_hidden("""
+        self.assert_brief_is_hidden("""
             from concurrent.futures import ThreadPoolExecutor
             def collect(): future.result()
-            future = ThreadPoolExecutor().submit(on_path); own_work(); collect()
+            future = ThreadPoolExecutor().submit(on_path); brief(); collect()
         """)
         self.assert_placed("collect")
 
     def test_of_a_process_that_is_asked_after_again_and_again(self):
-        self.assert_own_work_is_hidden("""
+        self.assert_brief_is_hidden("""
             ready = fork.Event()
             fork.Process(target=lambda: (on_path(), ready.set())).start()
-            own_work()
+            brief()
             while not ready.wait(0.04): pass
         """)
 
     def test_further_down_a_chain(self):
-        self.assert_own_work_is_hidden("""
+        self.assert_brief_is_hidden("""
             def engine():
                 time.sleep(0.1)  # a fork while threads start can leave ASan's allocator locked
-                worker = fork.Process(target=on_path); worker.start(); own_work(); worker.join()
+                worker = fork.Process(target=on_path); worker.start(); brief(); worker.join()
             child = fork.Process(target=engine); child.start(); child.join()
         """)
 
     def test_one_that_ends_first_leaves_the_own_work_its_time(self):
         self.explain(
-            self.OWN_WORK
+            BRIEF
             + textwrap.dedent("""
-            helper = threading.Thread(target=own_work); helper.start(); on_path(); helper.join()
+            helper = threading.Thread(target=brief); helper.start(); on_path(); helper.join()
         """)
         )
         self.assert_placed()
