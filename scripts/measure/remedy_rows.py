@@ -56,7 +56,7 @@ def case(words: str, *, alone: bool = False) -> Program:
 
 NO_PYC = case("small.py no_pyc")
 THREADS = case("small_waits.py many_threads")
-PINNING = case("small_gpu.py pinned_growth")
+PINNING = case("small_gpu.py pinned_growth", alone=True)
 EVICTED = case("small_gpu.py search_evicted")
 LAZY_WAIT = case("small.cu lazy_wait")
 
