@@ -6,7 +6,6 @@
 #define SHORTEST_IMPORT (50 * MILLISECONDS)
 /* Python's stacks do not show calls into a package that is largely native code. */
 #define NATIVE_FRACTION 3
-#define MOST_NAMED 4
 
 NAMED_VEC(files, const char *);
 NAMED_VEC(statements, const struct span *);
@@ -15,7 +14,9 @@ NAMED_VEC(statements, const struct span *);
 struct uses {
     const struct thread *thread; /* it imports, and has the tracer's marks */
     int64_t until_ns;
-    struct files sampled; /* a forked worker leaves no marks, so all processes' stacks count */
+    struct files sampled;    /* a forked worker leaves no marks, so all processes' stacks count */
+    struct statements spare; /* those that are not needed, of the later ones */
+    struct intervals unused; /* what only they load */
 };
 
 static bool is_importing(const struct python_frame *frame)
@@ -69,6 +70,17 @@ static bool was_sampled(const struct files *files, const char *module)
     return false;
 }
 
+/* A holder that is itself imported for nothing would not be there either. */
+static bool is_spare_holder(const struct uses *uses, const struct span *mark)
+{
+    vec_for_each (statement, &uses->spare) {
+        AUTO_FREE char *package = package_of(*statement);
+        if (text_is(mark->detail, package))
+            return true;
+    }
+    return intervals_contain(&uses->unused, mark->start_ns);
+}
+
 /* Its code runs, or without the statement a later package would import it instead. */
 static bool is_needed(const struct uses *uses, const struct span *import,
                       const struct span *statement)
@@ -83,7 +95,8 @@ static bool is_needed(const struct uses *uses, const struct span *import,
             text_is(mark->name, import == statement ? package : import->name))
             return true;
         if (text_is(mark->outcome, "held") && text_is(mark->name, package) &&
-            mark->start_ns >= statement->end_ns && !text_is(mark->detail, importer))
+            mark->start_ns >= statement->end_ns && !text_is(mark->detail, importer) &&
+            !is_spare_holder(uses, mark))
             return true;
     }
     return was_sampled(&uses->sampled, import == statement ? package : import->name);
@@ -122,35 +135,37 @@ static bool is_largely_native(const struct thread *thread, const struct span *st
     return ns > DURATION(statement) / NATIVE_FRACTION;
 }
 
-static void add_unused(const struct uses *uses, const struct span *statement,
-                       struct intervals *unused)
+static void judge_statement(struct uses *uses, const struct span *statement)
 {
     AUTO_FREE struct intervals needed = {0};
 
+    if (is_largely_native(uses->thread, statement) || is_needed(uses, statement, statement))
+        return;
     vec_for_starting (import, &uses->thread->spans, statement)
         if (import->kind == SPAN_IMPORT && !intervals_contain(&needed, import->start_ns) &&
             is_needed(uses, import, statement))
             intervals_add(&needed, import->start_ns, import->end_ns);
-    intervals_subtract(INTERVAL_OF(statement), &needed, unused);
+    intervals_subtract(INTERVAL_OF(statement), &needed, &uses->unused);
+    intervals_merge(&uses->unused);
+    vec_push(&uses->spare, statement);
 }
 
 struct intervals unused_imports(const struct timeline *timeline, const struct process *process,
                                 int64_t until_ns)
 {
     const struct thread *thread = process->main_thread;
-    struct intervals unused = {0};
 
     if (!thread || process->holes.count ||
         !process_property(process, PROPERTY_SENSOR, "import_use"))
-        return unused;
+        return (struct intervals){0};
 
     struct uses uses = {thread, until_ns, find_sampled_files(timeline, until_ns)};
     AUTO_FREE struct statements statements = find_statements(thread);
-    vec_for_each (each, &statements)
-        if (!is_largely_native(thread, *each))
-            add_unused(&uses, *each, &unused);
+    for (size_t i = statements.count; i-- > 0;)
+        judge_statement(&uses, statements.items[i]);
     vec_free(&uses.sampled);
-    return unused;
+    vec_free(&uses.spare);
+    return uses.unused;
 }
 
 static double needless_importing(const struct symptom *symptom)
@@ -162,6 +177,7 @@ static double needless_importing(const struct symptom *symptom)
                : 0;
 }
 
+/* All are named, since any one may import the others. */
 static char *say_which(const struct symptom *symptom)
 {
     const struct thread *thread = symptom->process->main_thread;
@@ -173,7 +189,7 @@ static char *say_which(const struct symptom *symptom)
         if (COVERED(symptom->unused_imports, *each))
             tally_add(&packages, (*each)->name, COVERED(symptom->unused_imports, *each));
     tally_sort(&packages);
-    for (size_t i = 0; i < packages.count && i < MOST_NAMED; i++)
+    for (size_t i = 0; i < packages.count; i++)
         text_append(&text, "%s%s", i ? ", " : "", packages.items[i].name);
     text_append(&text, " only in the functions that use %s", packages.count > 1 ? "them" : "it");
     return text;
@@ -181,7 +197,7 @@ static char *say_which(const struct symptom *symptom)
 
 static const struct remedy_rule remedies[] = {
     {"defer_imports", IN_STARTUP, "Import packages only in the functions that use them",
-     "none of its Python code was seen to run by the last step; any later use pays instead",
+     "no such code was seen to run by the last step; any later use pays instead",
      needless_importing, .word = say_which},
 };
 
