@@ -11,7 +11,10 @@
 #define SMALLEST_GROWTH (INT64_C(32) << 20)
 #define CUDA_OUT_OF_MEMORY 2
 
-/* It rises in each stretch of the loop. An allocator that is only settling in rises ever less. */
+/*
+ * It rises in each stretch of the loop. An allocator that is only settling in rises ever less.
+ * Where each step keeps more than the last, the first stretch has a quarter of its share.
+ */
 static bool keeps_growing(const struct step *first, const struct step *last)
 {
     int64_t growth = last->peak_device_bytes - first->peak_device_bytes;
@@ -20,7 +23,8 @@ static bool keeps_growing(const struct step *first, const struct step *last)
         const struct step *from = &first[(last - first) * i / STRETCHES];
         const struct step *to = &first[(last - first) * (i + 1) / STRETCHES];
         double share = (double)(to->index - from->index) / (double)(last->index - first->index);
-        if ((double)(to->peak_device_bytes - from->peak_device_bytes) < (double)growth * share / 2)
+        if ((double)(to->peak_device_bytes - from->peak_device_bytes) <
+            (double)growth * share / (i ? 2 : 5))
             return false;
     }
     return growth >= SMALLEST_GROWTH;

@@ -133,9 +133,15 @@ static char *say_line(const struct symptom *symptom)
                      basename(python_user_site(python_amid(symptom->segment))));
 }
 
+/* What is never freed cannot be reused. */
 static bool allocates_by_itself(const struct symptom *symptom)
 {
-    return !symptom->memory_grows && !empties_allocators(symptom);
+    bool frees = false;
+
+    vec_for_each (thread, &symptom->process->threads)
+        frees |= thread_has_call(thread, CALL_FREE, later_steps(symptom)) ||
+                 thread_has_call(thread, CALL_FREE_ASYNC, later_steps(symptom));
+    return frees && !symptom->memory_grows && !empties_allocators(symptom);
 }
 
 static bool memory_grows(const struct symptom *symptom)

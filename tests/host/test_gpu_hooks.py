@@ -108,7 +108,7 @@ class Allocations(ScopedCase):
         source = """
             import tensors
             from types import SimpleNamespace as Names
-            peaks = {"reserved_bytes": 640 << 20, "allocated_bytes": %d << 20}
+            peaks = {"reserved_bytes": 820 << 20, "allocated_bytes": %d << 20}
             counters = {name: {"all": {"peak": size}} for name, size in peaks.items()}
             torch.backends = Names(cudnn=Names(enabled=True, benchmark=False, deterministic=False))
             torch.cuda = Names(
@@ -117,13 +117,14 @@ class Allocations(ScopedCase):
                 memory_stats_as_nested_dict=lambda _: {"num_alloc_retries": 0, **counters},
             )
             for step in range(40):
-                tensors.Tensor((16 << 20) + step); model(); torch.backward(); optimizer.step()
+                tensors.Tensor((step + 1) << 20); model(); torch.backward(); optimizer.step()
         """
-        for used_mib, is_leak in ((17, False), (620, True)):
+        for used_mib, is_leak in ((40, False), (800, True)):
             self.record(source % used_mib)
             text = " ".join(self.coldspot("report", self.database).stdout.split())
             self.assertEqual("in free blocks that PyTorch keeps" in text, not is_leak)
             self.assertEqual("release_memory" in self.remedies(), is_leak)
+            self.assertNotIn("reuse_allocations", self.remedies())
 
     def test_a_burst_of_allocations_has_few_lines_read(self):
         self.record("""
