@@ -113,6 +113,10 @@ static const struct remedy_rule remedies[] = {
      "Make that web request " SKIPPING,
      "only if its answer is not needed at once, or does not change", web_requests,
      .word = say_which_request},
+    {"fewer_web_requests", IN_EVERY_STEP,
+     "Take each step's web requests out of its way: join them into one, or make them on another "
+     "thread",
+     "at most, and not if the request waits for the step's input to exist", web_requests},
     {"hub_offline", ANYWHERE, "Set HF_HUB_OFFLINE=1, so that cached files are used without asking",
      "the files must be in the cache, and are no longer updated", .fits = has_all_files,
      .reason = REASON_HUB,

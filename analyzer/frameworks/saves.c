@@ -103,8 +103,8 @@ static const struct python_rule python_rules[] = {
 
 static const struct remedy_rule remedies[] = {
     {"background_checkpoints", IN_STEPS | IN_PHASES,
-     "Write checkpoints in the background: copy to pinned memory, and save that on a thread", NULL,
-     blocking_saves, .word = say_background},
+     "Write checkpoints in the background: copy to pinned memory, and save that on a thread",
+     "if each write ends before the next is due", blocking_saves, .word = say_background},
     {"fewer_checkpoints", IN_STEPS | IN_PHASES, "Save checkpoints half as often",
      "a crash then loses more", every_other_save, .word = say_fewer},
     {"background_saves", IN_STEPS | IN_PHASES,

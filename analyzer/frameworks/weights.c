@@ -38,6 +38,43 @@ static double archive_entries(const struct symptom *symptom)
     return (double)ns / (double)DURATION(segment);
 }
 
+/* NumPy walks nested lists with recursive functions to make an array of them. */
+static bool walks_lists(const struct frame *frame)
+{
+    while (frame &&
+           !(text_starts_with(frame->symbol, "PyArray_") && strstr(frame->symbol, "_Recursive")))
+        frame = frame->caller;
+    return frame;
+}
+
+static bool follows_unpickling(const struct thread *thread, int64_t time_ns)
+{
+    struct interval earlier = {-TIMELINE_LIMIT, time_ns};
+
+    vec_for_starting (span, &thread->spans, &earlier)
+        if (span->kind == SPAN_UNPICKLE && time_ns < span->end_ns + 2 * DURATION(span))
+            return true;
+    return false;
+}
+
+/* A pickle's lists are also collected, and then turned into arrays. */
+static double unpickling(const struct symptom *symptom)
+{
+    const struct segment *segment = symptom->segment;
+    int64_t ns = 0;
+
+    if (segment->reason == REASON_UNPICKLE)
+        return 1;
+    if (segment->reason == REASON_GC)
+        return span_around(segment, SPAN_UNPICKLE, "pickle.load") ||
+               span_around(segment, SPAN_UNPICKLE, "pickle.loads");
+    if (segment->cause == CAUSE_WORK && segment->thread)
+        vec_for_overlapping (sample, &segment->thread->samples, segment)
+            if (walks_lists(sample->frame) && follows_unpickling(segment->thread, sample->start_ns))
+                ns += OVERLAP(sample, segment);
+    return (double)ns / (double)DURATION(segment);
+}
+
 /*
  * from_pretrained only maps a file that has the wanted dtype. If it is slow and a cast follows, the
  * weights were converted twice. A single conversion has to be made somewhere.
@@ -146,7 +183,7 @@ static const struct remedy_rule remedies[] = {
      converts_twice},
     {"avoid_pickle", ANYWHERE,
      "Keep large arrays out of the pickle, in files that can be mapped: safetensors or .npy",
-     "at most, if arrays are what it holds", .reason = REASON_UNPICKLE},
+     "at most, if arrays are what it holds", unpickling},
 };
 
 const struct framework weights_framework = {.python_rules = LIST(python_rules),

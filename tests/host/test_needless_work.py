@@ -1,4 +1,7 @@
-"""Start-up that a program could do without: imports it never runs, and what it computes anew."""
+"""Start-up that a program could do without: imports it never runs, and what it builds anew."""
+
+import pickle
+import subprocess
 
 from host.scoped import ScopedCase, needs_monitoring
 
@@ -14,13 +17,13 @@ def use(): pass
 LOOP = "\nfor _ in range(10): model(); optimizer.step()\n"
 
 
+@needs_monitoring
 class NeedlessCase(ScopedCase):
     def remedy(self, name, source):
         self.output = self.record(source).stdout
         return self.remedies().get(name)
 
 
-@needs_monitoring
 class UnusedImports(NeedlessCase):
     def setUp(self):
         super().setUp()
@@ -45,6 +48,10 @@ class UnusedImports(NeedlessCase):
     def test_one_that_a_later_package_would_import_cannot(self):
         self.write("site-packages/reader/__init__.py", "import tables\ndef read(): pass")
         self.assert_deferred("import plots, tables, reader; reader.read()" + LOOP, "plots")
+
+    def test_unless_that_one_is_unused_too(self):
+        self.write("site-packages/charts/__init__.py", "import tables" + PACKAGE)
+        self.assert_deferred("import tables, charts" + LOOP, "charts, tables|tables, charts", 2)
 
     def test_what_an_unused_package_loads_for_a_used_one_is_not_saved(self):
         self.write("site-packages/charts/__init__.py", "import tables" + PACKAGE)
@@ -91,3 +98,11 @@ class OwnComputing(NeedlessCase):
     def test_a_librarys_computing_is_not_the_programs(self):
         self.write("site-packages/tables.py", PACKAGE)
         self.assertIsNone(self.remedy("keep_result", "import tables; tables.spin(1)" + LOOP))
+
+    def test_a_pickles_lists_also_have_to_be_collected_and_made_arrays(self):
+        if subprocess.run([self.python, "-c", "import numpy"], capture_output=True).returncode:
+            self.skipTest("needs NumPy")
+        (self.folder / "rows").write_bytes(pickle.dumps([[0.5] * 50 for _ in range(150_000)]))
+        loading = 'rows = pickle.load(open("rows", "rb")); numpy.array(rows, "float32")'
+        remedy = self.remedy("avoid_pickle", "import numpy, pickle; " + self.TIMED % loading + LOOP)
+        self.assertAlmostEqual(remedy["saving_ns"] / int(self.output), 1, delta=0.2)

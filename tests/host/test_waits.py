@@ -916,9 +916,22 @@ def fetch():
             opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.3)
         time.sleep(0.3)
 def settle(): time.sleep(0.6)
-fetch(); settle()"""
+fetch(); gpu.launch(0, 0.05); settle()"""
         )
         self.assertAlmostEqual(self.web_saving(), 1.2, delta=0.2)
+
+    @needs_monitoring
+    def test_requests_in_every_step_can_be_taken_out_of_its_way(self):
+        steps = """
+for _ in range(10):
+    with contextlib.suppress(OSError):
+        opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.1)
+    model(); optimizer.step()"""
+        opener = "import contextlib, urllib.request as web\nopener = web.build_opener(web.ProxyHandler({}))"
+        self.explain(self.SERVER + opener, steps)
+        remedy = self.explained["remedies"][0]
+        self.assertEqual(remedy["id"], "fewer_web_requests")
+        self.assertAlmostEqual(remedy["saving_ns"] / 1e9, 0.9, delta=0.18)
 
     def test_so_can_a_coroutines_request_but_not_its_other_waits(self):
         client = """
