@@ -844,6 +844,13 @@ class UntracedServer(WaitsCase):
 
 class Network(WaitsCase):
     SERVER = "silent = socket.create_server(('127.0.0.1', 0))\n"
+    ASK = """
+import contextlib, urllib.request as web
+opener = web.build_opener(web.ProxyHandler({}))
+def ask(seconds):
+    with contextlib.suppress(OSError):
+        opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=seconds)
+"""
     CLIENT = """
 import socket
 def {}(address):
@@ -866,12 +873,7 @@ def {}(address):
         self.assertNotIn(b"secret-path", stored)
 
     def test_a_web_request_can_be_skipped(self):
-        self.explain(
-            f"""{self.SERVER}import contextlib, urllib.request as web
-opener = web.build_opener(web.ProxyHandler({{}}))
-with contextlib.suppress(OSError):
-    opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.5)"""
-        )
+        self.explain(self.SERVER + self.ASK + "ask(0.5)")
         self.assertAlmostEqual(self.web_saving(), 0.5, delta=0.1)
 
     def test_so_can_one_that_a_traced_server_is_slow_to_answer(self):
@@ -907,28 +909,20 @@ with contextlib.suppress(OSError):
         self.assertAlmostEqual(self.web_saving(), 0.4, delta=0.08)
 
     def test_and_the_programs_own_but_no_other_sleep(self):
-        self.explain(
-            f"""{self.SERVER}import contextlib, urllib.request as web
-opener = web.build_opener(web.ProxyHandler({{}}))
+        source = """
 def fetch():
     for _ in range(2):
-        with contextlib.suppress(OSError):
-            opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.3)
+        ask(0.3)
         time.sleep(0.3)
 def settle(): time.sleep(0.6)
 fetch(); gpu.launch(0, 0.05); settle()"""
-        )
+        self.explain(self.SERVER + self.ASK + source)
         self.assertAlmostEqual(self.web_saving(), 1.2, delta=0.2)
 
     @needs_monitoring
     def test_requests_in_every_step_can_be_taken_out_of_its_way(self):
-        steps = """
-for _ in range(10):
-    with contextlib.suppress(OSError):
-        opener.open("http://127.0.0.1:%d/" % silent.getsockname()[1], timeout=0.1)
-    model(); optimizer.step()"""
-        opener = "import contextlib, urllib.request as web\nopener = web.build_opener(web.ProxyHandler({}))"
-        self.explain(self.SERVER + opener, steps)
+        steps = "for _ in range(10): ask(0.1); model(); optimizer.step()"
+        self.explain(self.SERVER + self.ASK, steps)
         remedy = self.explained["remedies"][0]
         self.assertEqual(remedy["id"], "fewer_web_requests")
         self.assertAlmostEqual(remedy["saving_ns"] / 1e9, 0.9, delta=0.18)

@@ -29,9 +29,13 @@ def file_of(module: object) -> str | None:
 
 def forget_calls_of_import(module: object, start: int) -> None:
     """What a library runs in order to load is no use of it."""
-    if file_of(module) in first_calls:
-        while first_calls and next(reversed(first_calls.values())) >= start:
-            first_calls.popitem()
+    if file_of(module) not in first_calls:
+        return
+    while first_calls:  # other threads add to it, which would break an iterator
+        file, time = first_calls.popitem()
+        if time < start:
+            first_calls[file] = time
+            break
 
 
 def package_of(module_name: object) -> str:
