@@ -133,15 +133,16 @@ static char *say_line(const struct symptom *symptom)
                      basename(python_user_site(python_amid(symptom->segment))));
 }
 
-/* What is never freed cannot be reused. */
+/* A framework's allocator reuses already, unless something makes it free its blocks. */
 static bool allocates_by_itself(const struct symptom *symptom)
 {
+    bool caches = frameworks_spell(symptom->timeline, symptom->process, "reuse_allocations");
     bool frees = false;
 
     vec_for_each (thread, &symptom->process->threads)
         frees |= thread_has_call(thread, CALL_FREE, later_steps(symptom)) ||
                  thread_has_call(thread, CALL_FREE_ASYNC, later_steps(symptom));
-    return frees && !symptom->memory_grows && !empties_allocators(symptom);
+    return (frees || !caches) && !symptom->memory_grows && !empties_allocators(symptom);
 }
 
 static bool memory_grows(const struct symptom *symptom)
