@@ -103,8 +103,8 @@ static bool includes(const struct prescription *outer, const struct prescription
 }
 
 /*
- * A remedy follows a simpler one that it includes, if that brings most of its saving. If it adds
- * next to nothing, the better remedies of other kinds come before it too.
+ * A remedy follows a simpler one that it includes, if that brings most of its saving. If another
+ * kind saves more than it adds, the better remedies of other kinds come before it too.
  */
 static int64_t rank_of(const struct prescription *own, const struct prescription *all, size_t count,
                        const struct symptom *symptom)
@@ -117,9 +117,16 @@ static int64_t rank_of(const struct prescription *own, const struct prescription
     }
     if (included_ns < saving_ns / 3 * 2)
         return saving_ns;
-    if (included_ns < saving_ns / 10 * 9 || other_ns <= saving_ns - included_ns)
-        return included_ns;
-    return min64(included_ns / 2, other_ns);
+    return other_ns <= saving_ns - included_ns ? included_ns : min64(included_ns / 2, other_ns);
+}
+
+/* A part of an earlier remedy counts half, so that the parts do not crowd out another fix. */
+static void demote_parts(const struct prescription *whole, struct prescription *all, size_t count,
+                         const struct symptom *symptom)
+{
+    for (struct prescription *each = all; each < all + count; each++)
+        if (includes(whole, each, symptom) && each->rank_ns < whole->rank_ns)
+            each->rank_ns /= 2;
 }
 
 static bool overlaps(const struct prescription *prescription, const struct prescription *earlier)
@@ -461,6 +468,8 @@ void remedies_prescribe(struct findings *findings, const struct ledger *ledger)
     }
     vec_for_each (each, &kept)
         each->rank_ns = rank_of(each, kept.items, kept.count, &symptom);
+    vec_for_each (each, &kept)
+        demote_parts(each, kept.items, kept.count, &symptom);
     vec_order(&kept, best_first);
     promote_urgent(findings, ledger, kept.items, kept.count);
     vec_for_each (each, &kept) {

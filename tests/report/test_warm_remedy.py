@@ -36,6 +36,19 @@ class Remedy(Case):
         self.assertIn("saves about 1.60 s (includes no. 2 and 3)", self.text())
         self.assertIn("saves about 900 ms (part of no. 1)", self.text())
 
+    def order_beside_a_pickle(self, triton, cupy):
+        run = Run(self.folder / "t.db").span("unpickle", 600, "pickle.load").start_up()
+        run.compile(triton, "triton").steady().compile(cupy, "cupy").steady().end()
+        return list(self.remedies())[:3]
+
+    def test_its_parts_do_not_crowd_out_another_fix(self):
+        order = self.order_beside_a_pickle(triton=900, cupy=700)
+        self.assertEqual(order, ["warm_bundle", "avoid_pickle", "keep_triton_cache"])
+
+    def test_it_follows_a_fix_that_saves_more_than_it_adds(self):
+        order = self.order_beside_a_pickle(triton=900, cupy=300)
+        self.assertEqual(order, ["keep_triton_cache", "avoid_pickle", "warm_bundle"])
+
     def test_a_compile_in_a_search_counts_once(self):
         remedies = self.remedies(RECORDED / "densenet.db.gz")
         warm, cache, untuned = (
