@@ -43,9 +43,9 @@
  *                detail: the problem. outcome: "first" for a first use. value: a plan's identity.
  * import         A Python import. name: the module. The interpreter's own start is "<python>",
  *                and an import that raised is "<failed>".
- * import_use     A module that was slow to import is needed; no duration. name: the module.
- *                outcome: its code first "ran", or the package in detail, which began to load
- *                now, "held" on to it.
+ * import_use     An import is needed; no duration. name: the module, or a member of it.
+ *                outcome: its code first "ran", the user's line first "read" its name, or the
+ *                package in detail, which began to load now, "held" on to it.
  * bytecode       An import compiling one module's source. name: its top package. detail: the
  *                folder that holds that. outcome: the bytecode was "written", "not written" by
  *                choice, or its place is "read-only". value: Python's -O level.

@@ -1,20 +1,22 @@
-/* Packages that a program imports and does not run. */
+/* Packages that a program imports and does not use. */
 #include "base/tally.h"
 #include "frameworks/framework.h"
 #include "timeline/python.h"
 
 #define SHORTEST_IMPORT (50 * MILLISECONDS)
-/* Python's stacks do not show calls into a package that is largely native code. */
+/* A package that is largely native code may register itself, and then run unseen. */
 #define NATIVE_FRACTION 3
 
 NAMED_VEC(files, const char *);
 NAMED_VEC(statements, const struct span *);
+NAMED_VEC(use_marks, const struct span *);
 
 /* What shows that a module was needed before `until_ns`. */
 struct uses {
     const struct thread *thread; /* it imports, and has the tracer's marks */
     int64_t until_ns;
-    struct files sampled;    /* a forked worker leaves no marks, so all processes' stacks count */
+    struct use_marks used;   /* in any process: a module's code ran, or its name was read */
+    struct files sampled;    /* a forked worker does not note what ran, so stacks count too */
     struct statements spare; /* those that are not needed, of the later ones */
     struct intervals unused; /* what only they load */
 };
@@ -51,6 +53,30 @@ static struct files find_sampled_files(const struct timeline *timeline, int64_t 
     return files;
 }
 
+static struct use_marks find_use_marks(const struct timeline *timeline, int64_t until_ns)
+{
+    struct interval run = {-TIMELINE_LIMIT, until_ns};
+    struct use_marks marks = {0};
+
+    vec_for_each (process, &timeline->processes)
+        vec_for_each (thread, &process->threads)
+            vec_for_starting (span, &thread->spans, &run)
+                if (span->kind == SPAN_IMPORT_USE && !text_is(span->outcome, "held"))
+                    vec_push(&marks, span);
+    return marks;
+}
+
+static bool was_used_since(const struct use_marks *marks, const char *module, int64_t since_ns)
+{
+    AUTO_FREE char *inside = xasprintf("%s.", module);
+
+    vec_for_each (mark, marks)
+        if ((*mark)->start_ns >= since_ns &&
+            (text_is((*mark)->name, module) || text_starts_with((*mark)->name, inside)))
+            return true;
+    return false;
+}
+
 static char *package_of(const struct span *import)
 {
     return xasprintf("%.*s", (int)strcspn(import->name, "."), import->name);
@@ -81,24 +107,21 @@ static bool is_spare_holder(const struct uses *uses, const struct span *mark)
     return intervals_contain(&uses->unused, mark->start_ns);
 }
 
-/* Its code runs, or without the statement a later package would import it instead. */
+/* It is used, or without the statement a later package would import it instead. */
 static bool is_needed(const struct uses *uses, const struct span *import,
                       const struct span *statement)
 {
     AUTO_FREE char *package = package_of(import), *importer = package_of(statement);
-    struct interval later = {statement->start_ns, uses->until_ns};
+    struct interval later = {statement->end_ns, uses->until_ns};
 
-    vec_for_starting (mark, &uses->thread->spans, &later) {
-        if (mark->kind != SPAN_IMPORT_USE)
-            continue;
-        if (text_is(mark->outcome, "ran") &&
-            text_is(mark->name, import == statement ? package : import->name))
-            return true;
-        if (text_is(mark->outcome, "held") && text_is(mark->name, package) &&
-            mark->start_ns >= statement->end_ns && !text_is(mark->detail, importer) &&
+    if (was_used_since(&uses->used, import->name, -TIMELINE_LIMIT) ||
+        (import == statement && was_used_since(&uses->used, package, statement->start_ns)))
+        return true;
+    vec_for_starting (mark, &uses->thread->spans, &later)
+        if (mark->kind == SPAN_IMPORT_USE && text_is(mark->outcome, "held") &&
+            text_is(mark->name, package) && !text_is(mark->detail, importer) &&
             !is_spare_holder(uses, mark))
             return true;
-    }
     return was_sampled(&uses->sampled, import == statement ? package : import->name);
 }
 
@@ -159,10 +182,12 @@ struct intervals unused_imports(const struct timeline *timeline, const struct pr
         !process_property(process, PROPERTY_SENSOR, "import_use"))
         return (struct intervals){0};
 
-    struct uses uses = {thread, until_ns, find_sampled_files(timeline, until_ns)};
+    struct uses uses = {thread, until_ns, find_use_marks(timeline, until_ns),
+                        find_sampled_files(timeline, until_ns)};
     AUTO_FREE struct statements statements = find_statements(thread);
     for (size_t i = statements.count; i-- > 0;)
         judge_statement(&uses, statements.items[i]);
+    vec_free(&uses.used);
     vec_free(&uses.sampled);
     vec_free(&uses.spare);
     return uses.unused;
@@ -197,8 +222,8 @@ static char *say_which(const struct symptom *symptom)
 
 static const struct remedy_rule remedies[] = {
     {"defer_imports", IN_STARTUP, "Import packages only in the functions that use them",
-     "no such code was seen to run by the last step; any later use pays instead",
-     needless_importing, .word = say_which},
+     "no use was seen by the last step; any later use pays instead", needless_importing,
+     .word = say_which},
 };
 
 const struct framework imports_framework = {.remedies = LIST(remedies)};

@@ -64,6 +64,49 @@ if not os.fork(): tables.spin(0.2); os._exit(0)
 os.wait()"""
         self.assertIsNone(self.remedy("defer_imports", source + LOOP))
 
+    def test_one_that_a_forked_worker_runs_too_briefly_to_be_sampled_cannot(self):
+        source = """
+import os, plots, tables
+def work(): tables.use()
+if not os.fork():
+    work(); os._exit(0)
+os.wait()"""
+        self.assert_deferred(source + LOOP, "plots")
+
+    def test_one_whose_compiled_code_or_constant_is_used_cannot(self):
+        self.write("site-packages/tables/__init__.py", PACKAGE + "size, LIMIT = len, 3")
+        self.write("common.py", "import tables as tb")
+        for use in (
+            "import tables\ntables.size('')",
+            "from tables import LIMIT as most\nprint(most)",
+            "from tables import *\nsize('')",
+            "import tables as tb\ndef main(): return tb.LIMIT\nmain()",
+            "def main():\n import tables as tb\n return tb.LIMIT\nmain()",
+            "def main():\n import tables as tb\n return lambda: tb.LIMIT\nmain()()",
+            "from common import tb\ntb.size('')",
+            "from common import *\ntb.size('')",
+            "import common\ncommon.tb.size('')",
+        ):
+            with self.subTest(use):
+                self.assert_deferred("import plots\n" + use + LOOP, "plots")
+
+    def test_one_that_is_named_only_on_lines_that_do_not_run_can(self):
+        source = """
+import plots
+def draw(): plots.use()
+if not model:
+    plots.use()"""
+        self.assert_deferred(source + LOOP, "plots")
+
+    def test_a_submodule_is_judged_apart_from_earlier_uses_of_its_package(self):
+        self.write(
+            "site-packages/charts/__init__.py", "import time; time.sleep(0.01); use = lambda: 0"
+        )
+        self.write("site-packages/charts/lines.py", PACKAGE)
+        source = "import charts\ncharts.use()\nimport plots, charts.lines as lines\n"
+        self.assert_deferred(source + LOOP, "plots, charts.lines|charts.lines, plots", 2)
+        self.assert_deferred(source + "lines.use()" + LOOP, "plots")
+
     def test_nothing_is_said_of_a_program_that_left_no_record_of_its_calls(self):
         source = "import os, tables; tables.use()" + LOOP + "time.sleep(1); os._exit(0)"
         self.assertIsNone(self.remedy("defer_imports", source))

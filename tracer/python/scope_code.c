@@ -20,6 +20,7 @@ static void free_code(void *extra)
     if (!code)
         return;
     subject_free(&code->function);
+    Py_DecRef(code->line_hooks);
     for (size_t i = 0; i < code->loop_count; i++) {
         subject_free(&code->loops[i].whole);
         subject_free(&code->loops[i].round);
@@ -92,8 +93,8 @@ static struct followed_code *read_code(PyObject *description)
 {
     const char *kind, *name, *site;
     unsigned flags;
-    PyObject *loops;
-    if (!PyArg_ParseTuple(description, "sIyyO", &kind, &flags, &name, &site, &loops))
+    PyObject *loops, *line_hooks;
+    if (!PyArg_ParseTuple(description, "sIyyOO", &kind, &flags, &name, &site, &loops, &line_hooks))
         return NULL;
     size_t count = (size_t)PyTuple_Size(loops);
     struct followed_code *code = calloc(1, sizeof *code + count * sizeof *code->loops);
@@ -102,7 +103,9 @@ static struct followed_code *read_code(PyObject *description)
     for (; read && code->loop_count < count; code->loop_count++)
         read = read_loop(PyTuple_GetItem(loops, (ssize_t)code->loop_count),
                          &code->loops[code->loop_count]);
-    if (!read)
+    if (read)
+        Py_IncRef(code->line_hooks = line_hooks);
+    else
         free_code(code);
     return read ? code : NULL;
 }
@@ -127,6 +130,19 @@ struct followed_code *followed_code_adopt(PyObject *code)
     Py_DecRef(description);
     PyErr_Clear();
     return followed;
+}
+
+bool followed_code_reach(const struct followed_code *code, PyObject *line)
+{
+    PyObject *hook = PyDict_GetItem(code->line_hooks, line);
+    if (!hook)
+        return true;
+    Py_IncRef(hook);
+    PyDict_DelItem(code->line_hooks, line);
+    PyObject *result = PyObject_CallFunctionObjArgs(hook, NULL);
+    Py_DecRef(hook);
+    Py_DecRef(result);
+    return result;
 }
 
 void heat_add(struct heat *heat, bool is_trifle)

@@ -25,6 +25,7 @@ struct loop {
 struct followed_code {
     struct subject function; /* a call, a task or a mark */
     struct heat heat;
+    PyObject *line_hooks; /* as reads.py finds them, less those that have run */
     size_t loop_count;
     struct loop loops[];
 };
@@ -45,6 +46,9 @@ struct followed_code *followed_code_of(PyObject *code);
 
 /* Decides about new code. NULL if it is not to be followed, or with the program's own exception. */
 struct followed_code *followed_code_adopt(PyObject *code);
+
+/* Runs the line's hook, the first time. False with the program's own exception. */
+bool followed_code_reach(const struct followed_code *code, PyObject *line);
 
 void heat_add(struct heat *heat, bool is_trifle);
 

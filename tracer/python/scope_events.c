@@ -307,10 +307,13 @@ CALLBACK(on_yield)
 CALLBACK(on_line)
 {
     (void)module, (void)size;
-    struct followed_code *code = code_to_follow(event[0]);
+    struct followed_code *code = followed_code_of(event[0]);
+    if (!code)
+        return answer(false);
     struct scope_stack *stack = scope_stack();
-    return answer(code && loops_on_line(stack, running_call(stack, code), code,
-                                        (int)PyLong_AsLong(event[1])));
+    bool matters = !code->heat.hot && loops_on_line(stack, running_call(stack, code), code,
+                                                    (int)PyLong_AsLong(event[1]));
+    return followed_code_reach(code, event[1]) ? answer(matters) : NULL;
 }
 
 CALLBACK(on_jump)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from _weakref import ref
 
-from . import loops, marks, native, needs, record
+from . import disassembly, loops, marks, native, needs, reads, record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,11 +41,13 @@ def describe(code: CodeType, is_users: bool, is_outermost: bool) -> tuple[object
         # A generator that a server's thread draws from is one response, and so one task.
         kind = "task" if code.co_flags & SUSPENDING else "call"
         site, found = record.site_in(code, code.co_firstlineno), loops.find(code)
+    line_hooks = reads.watch(code) if is_users else {}
     wanted = events.PY_RETURN | (events.LINE | events.JUMP if found else 0)
+    wanted |= events.LINE if line_hooks else 0
     wanted |= events.PY_YIELD | events.PY_RESUME if code.co_flags & SUSPENDING else 0
     monitoring.set_local_events(tool, code, wanted)
     followed[id(code)] = ref(code), wanted
-    return kind, flags, record.encode(name), site, found
+    return kind, flags, record.encode(name), site, found, line_hooks
 
 
 def listen(wanted: bool) -> None:
@@ -142,7 +144,7 @@ def install() -> list[str]:
     if not monitoring:
         record.fact("sensor", "scopes", "marks")
         return ["torch.autograd.profiler", *marks.WRAPPABLE]
-    loops.learn_opcodes()
+    disassembly.learn_opcodes()
     if native.start_scopes(
         monitoring.DISABLE, record.guard(describe), marks.NAMES, needs.first_calls
     ):
