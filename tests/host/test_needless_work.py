@@ -90,6 +90,12 @@ os.wait()"""
             with self.subTest(use):
                 self.assert_deferred("import plots\n" + use + LOOP, "plots")
 
+    def test_one_that_a_later_file_uses_under_another_name_cannot(self):
+        self.write("site-packages/tables/__init__.py", PACKAGE + "size = len")
+        self.write("common.py", "import plots\nfrom tables import size")
+        self.write("later.py", "from common import size as count\ncount('')")
+        self.assert_deferred("import common, later" + LOOP, "plots")
+
     def test_one_that_is_named_only_on_lines_that_do_not_run_can(self):
         source = """
 import plots

@@ -36,15 +36,19 @@ def bind(name: str, module: str) -> None:
 
 
 def learn_imports(code: CodeType, instructions: list[Instruction]) -> None:
-    module = member = ""
+    module = ""
+    sources: set[str] = set()
     for each in instructions:
         if each.name == "IMPORT_NAME":
-            module = member = each.identifiers(code)[0]
+            module = each.identifiers(code)[0]
+            sources = {module}
         elif module and each.name == "IMPORT_FROM":
-            part = f".{each.identifiers(code)[0]}"
-            member = module if module.endswith(part) else module + part
+            name = each.identifiers(code)[0]
+            member = module if module.endswith(f".{name}") else f"{module}.{name}"
+            sources = {member, *unread.get(name, ())}  # it may be another file's import, renamed
         elif module and each.name.startswith("STORE"):
-            bind(each.identifiers(code)[0], member)
+            for source in sources:
+                bind(each.identifiers(code)[0], source)
         elif module and each.name == "CALL_INTRINSIC_1":
             bind("*", module)
         elif each.name not in ("SWAP", "POP_TOP"):
