@@ -4,6 +4,7 @@
 #include "ledger/claims.h"
 #include "ledger/computing.h"
 #include "ledger/norms.h"
+#include "ledger/queueing.h"
 
 #include <string.h>
 
@@ -21,19 +22,23 @@ static void sum_causes(struct step *step)
 }
 
 /* Frees the pieces. */
-static void mark_unexplained(struct step *step, struct intervals *pieces)
+static void mark(struct step *step, struct intervals *pieces, struct segment as)
 {
-    const struct segment blank = {0, 0, CAUSE_UNEXPLAINED, CAUSE_UNEXPLAINED,
-                                  .thread = step->thread};
     AUTO_FREE struct segments over = {0};
 
     intervals_merge(pieces);
     vec_for_each (piece, pieces)
-        segments_append(&over, &blank, *piece);
+        segments_append(&over, &as, *piece);
     if (over.count)
         segments_overlay(&step->segments, &over);
     sum_causes(step);
     vec_free(pieces);
+}
+
+static void mark_unexplained(struct step *step, struct intervals *pieces)
+{
+    mark(step, pieces,
+         (struct segment){0, 0, CAUSE_UNEXPLAINED, CAUSE_UNEXPLAINED, .thread = step->thread});
 }
 
 static int longest_first(const void *a, const void *b)
@@ -138,13 +143,35 @@ static struct intervals find_seen(const struct process *process)
 static void judge_by_sight(const struct ledger *ledger, struct step *step,
                            const struct intervals *seen)
 {
-    struct intervals unexplained = {0};
+    struct intervals unexplained = {0}, queueing = queueing_find(ledger, step);
 
+    intervals_remove(&queueing, seen);
+    mark(step, &queueing, segment_of(REASON_NO_CPU, step->thread));
     vec_for_each (segment, &step->segments)
         if (segment->cause == CAUSE_WORK)
             intervals_subtract(INTERVAL_OF(segment), seen, &unexplained);
     intervals_remove(&unexplained, &ledger->process->gpu_busy);
     mark_unexplained(step, &unexplained);
+}
+
+/* How much of the step's work the norm does not justify. */
+static int64_t unexplained_ns(const struct ledger *ledger, const struct step *step,
+                              const struct norm *norm)
+{
+    AUTO_FREE struct intervals unexplained = {0};
+
+    choose_unexplained(ledger, step, norm, &unexplained);
+    intervals_merge(&unexplained);
+    return intervals_total(&unexplained);
+}
+
+static void charge_queueing(const struct ledger *ledger, struct step *step, int64_t usual_ns,
+                            int64_t most_ns)
+{
+    struct intervals queueing = queueing_find(ledger, step), extra = {0};
+
+    take(&queueing, min64(intervals_total(&queueing) - usual_ns, most_ns), &extra);
+    mark(step, &extra, segment_of(REASON_NO_CPU, step->thread));
 }
 
 static void divide_into_loops(struct ledger *ledger)
@@ -174,19 +201,19 @@ static void judge_loop(const struct ledger *ledger, struct step_loop *loop,
         norm_judge(norm_for(step->updates_more ? &updating : &norms, step), step);
 
     AUTO(tally_free) struct tally usual = computing_usual(loop);
+    int64_t usual_queueing_ns = queueing_usual_ns(ledger, loop);
     vec_for_each (step, loop) {
         const struct norm *norm = norm_for(step->updates_more ? &updating : &norms, step);
         struct intervals unexplained = {0};
-        if (norm->wall_ns)
-            choose_unexplained(ledger, step, norm, &unexplained);
-        else
+        if (!norm->wall_ns) {
             judge_by_sight(ledger, step, seen);
-        if (step->slow && unexplained.count) {
-            intervals_merge(&unexplained);
-            step->computing_ns = computing_charge(step, &usual, COVERED(&unexplained, step));
-            unexplained.count = 0;
-            choose_unexplained(ledger, step, norm, &unexplained);
+            continue;
         }
+        if (step->slow) {
+            charge_queueing(ledger, step, usual_queueing_ns, unexplained_ns(ledger, step, norm));
+            step->computing_ns = computing_charge(step, &usual, unexplained_ns(ledger, step, norm));
+        }
+        choose_unexplained(ledger, step, norm, &unexplained);
         mark_unexplained(step, &unexplained);
     }
     loop->steady = norms_describe(&norms);
@@ -228,7 +255,8 @@ void ledger_balance(struct ledger *ledger)
     vec_for_each (part, &ledger->parts) {
         (*part)->computing_ns = 0;
         vec_for_each (segment, &(*part)->segments) {
-            if (segment->cause == CAUSE_UNEXPLAINED || segment->reason == REASON_COMPUTING) {
+            if (segment->cause == CAUSE_UNEXPLAINED || segment->reason == REASON_COMPUTING ||
+                segment->reason == REASON_NO_CPU) {
                 segment->cause = segment->part = CAUSE_WORK;
                 segment->reason = segment->part_reason = REASON_NONE;
             }

@@ -105,6 +105,9 @@ static bool is_far_longer(int64_t ns, int64_t usual_ns, int64_t poll_ns)
 
 int64_t computing_charge(struct step *step, const struct tally *usual, int64_t most_ns)
 {
+    if (!most_ns)
+        return 0;
+
     AUTO_FREE struct segments computing = computing_by_line(step), over = {0};
     AUTO(tally_free) struct tally lines = {0};
     int64_t charged_ns = 0;

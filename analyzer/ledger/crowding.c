@@ -38,6 +38,8 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
             add_capped(&queued_ns, max64(now->queued_ns - last.queued_ns, 0));
         }
         vec_for_each (sample, &thread->samples) {
+            if (sample->state == STATE_QUEUED)
+                intervals_add(&pools.queued, sample->start_ns, sample->end_ns);
             if (sample->state != STATE_RUNNING || !sample->frame)
                 continue;
             seen_ns += (double)DURATION(sample);
@@ -46,6 +48,7 @@ struct crowded_pools crowded_pools_find(const struct timeline *timeline,
         }
     }
     intervals_merge(&pools.active);
+    intervals_merge(&pools.queued);
     if (queued_ns * 3 <= run_ns)
         return pools;
 

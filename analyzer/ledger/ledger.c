@@ -249,6 +249,7 @@ void ledger_keep_sums(struct ledger *ledger)
     vec_free(&ledger->driver_cache_misses);
     vec_free(&ledger->unused_imports);
     vec_free(&ledger->pools.active);
+    vec_free(&ledger->pools.queued);
     vec_free(&ledger->migrations.gpu_faults);
     vec_free(&ledger->migrations.host_faults);
     vec_free(&ledger->migrations.prefetches);

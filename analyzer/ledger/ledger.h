@@ -11,6 +11,7 @@
 struct crowded_pools {
     bool are_crowded;
     struct intervals active;
+    struct intervals queued; /* one of their threads had no CPU, crowded or not */
     double needed_ns; /* for their work on all the CPUs, without spinning or waking each other */
 };
 

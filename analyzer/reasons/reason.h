@@ -76,6 +76,7 @@
     X(REASON_NETWORK, "network", CAUSE_HOST_STALL, "waiting for the network") \
     X(REASON_HUB, "hub", CAUSE_HOST_STALL, "waiting for Hugging Face's hub") \
     X(REASON_CROWDING, "too_many_threads", CAUSE_HOST_STALL, "more threads than CPUs") \
+    X(REASON_NO_CPU, "no_cpu", CAUSE_HOST_STALL, "waiting for a CPU") \
     X(REASON_GRAPH_BREAK, "graph_break", CAUSE_HOST_STALL, "graph breaks in torch.compile") \
     X(REASON_SYSTEM_CALL, "system_call", CAUSE_HOST_STALL, "waiting in a system call") \
     X(REASON_IDLE, "idle", CAUSE_HOST_STALL, "nothing to do") \

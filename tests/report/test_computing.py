@@ -42,7 +42,6 @@ class Computing(Case):
         for change in (
             "frame_id = NULL",
             f"frame_id = {in_cuda}",
-            "state_id = (SELECT id FROM strings WHERE text = 'queued')",
             "state_id = (SELECT id FROM strings WHERE text = 'lock')",
         ):
             trace = self.unpacked(TRACE)
