@@ -80,7 +80,8 @@ char *memory_sentence(const struct ledger *ledger, const struct memory_story *st
 static char *on_loops(const struct ledger *ledger)
 {
     const struct step_loop *longest = ledger->loops.items;
-    char *text = xasprintf("The run has %zu loops that do different work", ledger->loops.count);
+    char *text =
+        xasprintf("The run has %zu loops that differ in their work or pace", ledger->loops.count);
 
     vec_for_each (loop, &ledger->loops) {
         longest = loop->count > longest->count ? loop : longest;
