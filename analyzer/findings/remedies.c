@@ -1,6 +1,7 @@
 /* Works out what each remedy would save in this run, and keeps those worth the trouble. */
 #include "findings/findings.h"
 #include "frameworks/framework.h"
+#include "ledger/norms.h"
 
 #include <math.h>
 
@@ -42,6 +43,18 @@ static double reach_of(const struct remedy_rule *rule, const struct symptom *sym
     return rule->reach ? rule->reach(symptom) : symptom->segment->reason == rule->reason;
 }
 
+/* The user's own runs do not pay for tracing each launch, so no remedy saves that. Even where a
+ * program does nothing but launch, it is only about a quarter of the time. */
+static int64_t untraced_ns(const struct segment *segment)
+{
+    int64_t launches = 0;
+
+    if (segment->thread)
+        vec_for_starting (call, &segment->thread->calls, segment)
+            launches += call->kind == CALL_LAUNCH;
+    return DURATION(segment) - min64(launches * USUAL_LAUNCH_TRACING, DURATION(segment) / 4);
+}
+
 static void reach_finding(const struct ledger *ledger, struct symptom symptom,
                           const struct finding *finding, struct prescription *prescription)
 {
@@ -64,7 +77,7 @@ static void reach_finding(const struct ledger *ledger, struct symptom symptom,
         double share = reach_of(rule, &symptom);
         vec_for_each (other, &included)
             share = fmax(share, reach_of(*other, &symptom));
-        int64_t ns = (int64_t)(share * (double)DURATION(segment));
+        int64_t ns = share > 0 ? (int64_t)(share * (double)untraced_ns(segment)) : 0;
         if (ns <= 0)
             continue;
         prescription->gain_ns += ns;

@@ -5,6 +5,8 @@
 #define LONGEST_YOUNG_COLLECTION (5 * MILLISECONDS)
 #define COLLECTING_FRACTION 5 /* of the wait for the first result */
 #define MOST_STRAY_SAMPLES 2
+/* By more than the trace shows: see docs/accuracy.md. */
+#define SLOWED_BY_TRACING "at most, since tracing slows these calls"
 
 static double shape_costs(const struct symptom *symptom)
 {
@@ -218,10 +220,10 @@ static const struct remedy_rule remedies[] = {
      .includes = also_freezes},
     {"compile_once", IN_EVERY_STEP, "Compile once, outside the loop, and keep the result", NULL,
      repeated_compiles},
-    {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,
-     repeated_set_up},
-    {"reuse_graph", AFTER_WARM_UP, "Capture the CUDA graph once and replay it", NULL, captures,
-     captures_again_and_again, .word = on_occasional_captures},
+    {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop",
+     SLOWED_BY_TRACING, repeated_set_up},
+    {"reuse_graph", AFTER_WARM_UP, "Capture each CUDA graph once, keep it and replay it",
+     SLOWED_BY_TRACING, captures, captures_again_and_again, .word = on_occasional_captures},
     {"release_memory", AFTER_WARM_UP,
      "Keep nothing on the GPU from one step to the next that you no longer need",
      .fits = memory_grows, .reason = REASON_MEMORY, .stops_growth = true},

@@ -12,9 +12,6 @@
 #define COLD_IN_ANY_STEP (100 * MILLISECONDS)
 /* Fewer steps than this say little about how much steps vary. */
 #define ENOUGH_STEPS 5
-/* What tracing adds to a launch, as a rule and at most: see docs/benchmark.md. */
-#define USUAL_LAUNCH_TRACING (4 * MICROSECONDS)
-#define MOST_LAUNCH_TRACING (15 * MICROSECONDS)
 
 static int64_t one_off_ns(const struct step *step)
 {

@@ -52,6 +52,17 @@ class GpuSide(Case):
         self.assertAlmostEqual(steady["causes"]["tracer"] / MS, 2.3, delta=0.3)
         self.assertLess(steady["causes"]["library_setup"] / MS, 4.8 * 1.2)
 
+    def test_a_saving_leaves_out_what_tracing_adds_to_launches(self):
+        """Each of 39 later steps captures about 50 launches, and tracing one takes about 4 us."""
+        report = self.report(trace("graph_each_step"))
+        cost_ns = sum(
+            step["causes"]["graph_capture"] + step["causes"].get("allocation", 0)
+            for step in report["steps"][1:]
+        )
+        remedy = report["remedies"][0]
+        self.assertAlmostEqual(cost_ns - remedy["saving_ns"], 39 * 50 * 4000, delta=2 * MS)
+        self.assertIn("tracing slows", remedy["caveat"])
+
     def test_one_stalled_step_among_capturing_ones_is_not_the_steady_state(self):
         """Step 9 takes 45 ms, and a median step 5.6 ms. The fix saved 247 ms."""
         report = self.report(trace("graph_stalled"))
