@@ -49,7 +49,8 @@ static int64_t untraced_ns(const struct segment *segment)
 {
     int64_t launches = 0;
 
-    if (segment->thread)
+    /* A tuner's trials last as long as the GPU or its time budget says. */
+    if (segment->thread && segment->cause != CAUSE_AUTOTUNING && segment->part != CAUSE_AUTOTUNING)
         vec_for_starting (call, &segment->thread->calls, segment)
             launches += call->kind == CALL_LAUNCH;
     return DURATION(segment) - min64(launches * USUAL_LAUNCH_TRACING, DURATION(segment) / 4);
