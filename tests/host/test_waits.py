@@ -465,7 +465,13 @@ class Chains(WaitsCase):
         self.assert_placed()
 
     def stalled_seconds(self):
-        return self.explained["startup"]["causes"].get("host_stall", 0) / 1e9
+        """Without waits for a CPU, which the machine's other programs cause."""
+        ((queued_ns,),) = self.query(
+            self.database,
+            "SELECT total(ns) FROM startup_causes JOIN startup_tree USING (process_id, node)"
+            " WHERE depth = 0 AND reason = 'no_cpu'",
+        )
+        return (self.explained["startup"]["causes"].get("host_stall", 0) - queued_ns) / 1e9
 
     def test_bursts_of_yields_amid_computing_are_no_spin(self):
         self.explain("""
