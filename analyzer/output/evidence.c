@@ -167,7 +167,7 @@ static void tally_sample(const struct thread *thread, const struct sample *sampl
 {
     struct interval when = INTERSECTION(sample, segment);
     const struct frame *frame = frame_above_libc(sample->frame);
-    const char *name = sample->state == STATE_QUEUED ? "waiting for a CPU" : NULL;
+    const char *name = sample->state == STATE_QUEUED ? reasons[REASON_NO_CPU].words : NULL;
 
     if (sample->state == STATE_RUNNING)
         name = function_seen(thread, segment->reason ? entry_from_python(frame) : frame,
