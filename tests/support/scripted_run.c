@@ -83,6 +83,19 @@ void run_launch(struct run *run, const char *kernel, int64_t gpu_ns)
                                                         kernel, .correlation = run->correlation});
 }
 
+void run_graph(struct run *run, const char *kernels, int64_t call_ns, int64_t gpu_ns)
+{
+    run_call(run, "cudaGraphLaunch", call_ns);
+    for (; *kernels; kernels++) {
+        int64_t start_ns = max64(run->now_ns, run->gpu_free_ns);
+        run->gpu_free_ns = start_ns + gpu_ns;
+        writer_add_kernel(run->writer, &(struct kernel_row){run->stream, start_ns, run->gpu_free_ns,
+                                                            (char[]){*kernels, 0},
+                                                            .correlation = run->correlation,
+                                                            .graph = run->graph + 1});
+    }
+}
+
 void run_sync(struct run *run, const char *name)
 {
     run_call(run, name, max64(run->gpu_free_ns - run->now_ns, 0) + MICROSECONDS);
@@ -127,6 +140,10 @@ void run_letters(struct run *run, const char *letters)
         else if (*letters == '>' || *letters == '<')
             queue_copy(run, *letters == '>' ? TRANSFER_HOST_TO_DEVICE : TRANSFER_DEVICE_TO_HOST,
                        1 << 18, LAUNCH_NS);
+        else if (*letters == '~')
+            queue_copy(run, TRANSFER_HOST_TO_DEVICE, 1024, LAUNCH_NS);
+        else if (*letters == '#')
+            run_graph(run, "abcabcabc", LAUNCH_NS, 10 * MICROSECONDS);
         else
             run_launch(run, (char[]){*letters, 0}, 10 * MICROSECONDS);
     }

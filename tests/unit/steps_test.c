@@ -101,6 +101,15 @@ static void layers_are_not_steps(void **state)
     check("x.|abcdeabcdeabcde.|abcdeabcdeabcde.|");
 }
 
+static void equal_layers_that_share_a_launch_or_an_input_are_one_step(void **state)
+{
+    (void)state;
+    check_repeated("", "|#,", MANY, "|");
+    check_repeated("", "|#", MANY, "|");
+    check_repeated("", "|#|#|#,", MANY / 3, "|#|");
+    check_repeated("", "|~abcabcabc,", MANY, "|");
+}
+
 static void layers_that_read_values_back_are_not_steps_either(void **state)
 {
     (void)state;
@@ -624,6 +633,7 @@ int main(void)
         cmocka_unit_test(plain_loops),
         cmocka_unit_test(a_program_that_never_syncs),
         cmocka_unit_test(layers_are_not_steps),
+        cmocka_unit_test(equal_layers_that_share_a_launch_or_an_input_are_one_step),
         cmocka_unit_test(layers_that_read_values_back_are_not_steps_either),
         cmocka_unit_test(two_updates_of_one_batch_are_one_step),
         cmocka_unit_test(a_batch_opens_a_step_even_if_nobody_waits),

@@ -93,9 +93,11 @@ struct bursts bursts_read(const struct process *process, const struct intervals 
             continue;
 
         size_t name = intern_index(&names, &op->shape->name, sizeof(op->shape->name));
+        vec_push(&bursts.kernels,
+                 (struct kernel){launch->time_ns, op->launch->end_ns, op->thread, name});
         burst.gap = (struct interval){min64(burst.gap.start_ns, launch->time_ns), launch->time_ns};
         burst.after = burst.to ? burst.after | cues_within(&bursts, burst.gap) : 0;
-        if (burst.after || (burst.to && name == beat)) {
+        if (burst.after || (burst.to && name == beat && !shares_its_launch(&bursts, burst.to))) {
             vec_push(&bursts, burst);
             burst.from = burst.to;
         }
@@ -105,9 +107,7 @@ struct bursts bursts_read(const struct process *process, const struct intervals 
             vec_push(&bursts.names, op->shape->name);
             vec_push(&bursts.last_launches, 0);
         }
-        bursts.last_launches.items[name] = bursts.kernels.count;
-        vec_push(&bursts.kernels,
-                 (struct kernel){launch->time_ns, op->launch->end_ns, op->thread, name});
+        bursts.last_launches.items[name] = bursts.kernels.count - 1;
     }
     burst.after = cues_within(&bursts, burst.gap);
     if (burst.to)

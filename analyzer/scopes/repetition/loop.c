@@ -143,6 +143,23 @@ static bool began_earlier(const struct bursts *bursts, size_t from, const struct
            (loop->first > from && mix_is_run_by(usual, bursts, (struct round){from, loop->first}));
 }
 
+/* Whether the round is several parts that each have the same kernels, launches and uploads. */
+static bool has_equal_parts(const struct bursts *bursts, struct round round, const struct mix *mix)
+{
+    struct interval when = {first_kernel(bursts, round.from)->start_ns,
+                            first_kernel(bursts, round.to)->start_ns};
+    size_t calls = 0, uploads = 0;
+
+    for_kernels_in (kernel, bursts, round)
+        calls += !shares_its_launch(bursts, (size_t)(kernel - bursts->kernels.items));
+    vec_for_starting (launch, &bursts->process->launches, &when)
+        uploads += gpu_op_is_upload(launch->op);
+    for (size_t parts = 2; parts <= mix->divisor; parts++)
+        if (mix->divisor % parts == 0 && calls % parts == 0 && uploads % parts == 0)
+            return true;
+    return false;
+}
+
 /* Notes what the rounds that are like the usual one share. Returns whether they are steps. */
 static bool compare_rounds(const struct bursts *bursts, struct round all,
                            const struct rounds *rounds, struct loop *loop)
@@ -171,7 +188,8 @@ static bool compare_rounds(const struct bursts *bursts, struct round all,
                         ? FEWEST_ROUNDS - (varied && marked)
                         : MANY_ROUNDS;
     /* A round that only repeats itself may be several steps, and then a line of log. */
-    bool is_one = varied ? marked || usual.divisor == 1 : loop->cues & CUE_CALLS;
+    bool is_one =
+        varied ? marked || !has_equal_parts(bursts, loop->usual, &usual) : loop->cues & CUE_CALLS;
     /* Among many other launches, a few rounds are set-up unless they look like a timed model's. */
     bool matters = launches * 2 >= launches_in(bursts, all) ||
                    (varied && marked && loop->rounds > fewest && loop->rounds < SEVERAL_ROUNDS);
@@ -223,6 +241,9 @@ size_t loop_find_beat(const struct bursts *bursts, size_t to)
     size_t beat = NONE;
 
     for (size_t at = 0; at < to && beat == NONE; at++) {
+        if (shares_its_launch(bursts, at))
+            continue;
+
         struct rhythm *own = &rhythms[bursts->kernels.items[at].name];
         size_t distance = at - own->at, beats = distance == own->distance ? own->beats + 1 : 2;
         *own = (struct rhythm){at, distance, own->beats ? beats : 1};

@@ -80,7 +80,15 @@ struct loop {
                       &((struct interval){(window).start_ns + 1, (window).end_ns + 1}))
 #define first_kernel(bursts, burst) (&(bursts)->kernels.items[(bursts)->items[burst].from])
 
-/* A burst also begins at each kernel named `beat`, which may be NONE. */
+/* Whether the same call launched the kernel before it, as in a graph. No step ends between them. */
+static inline bool shares_its_launch(const struct bursts *bursts, size_t kernel)
+{
+    const struct kernel *own = &bursts->kernels.items[kernel];
+
+    return kernel && own[-1].start_ns == own->start_ns && own[-1].thread == own->thread;
+}
+
+/* A burst also begins at each launch of the kernel named `beat`, which may be NONE. */
 struct bursts bursts_read(const struct process *process, const struct intervals *one_offs,
                           struct interval loaded, size_t beat);
 void bursts_free(struct bursts *bursts);
