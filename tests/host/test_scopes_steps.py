@@ -104,6 +104,23 @@ class Training(ScopedCase):
             report = self.assert_steps(source, 3, "for index", env=FULL)
             self.assertEqual([step["kernels"] for step in report["steps"]], [27] * 3)
 
+    def test_without_an_optimizer_a_step_is_the_round_that_changes_the_parameters(self):
+        source = """
+            parameters = [1, 2]
+            def update():
+                for each in parameters:
+                    gpu.launch(1)
+            for outer in range(3):
+                for inner in range(4):
+                    model(); torch.backward(); {}
+                {}
+        """
+        self.assert_steps(source.format("pass", "update()"), 3, "for outer", env=FULL)
+        self.assert_steps(source.format("update()", "gpu.launch()"), 12, "for inner", env=FULL)
+        self.assert_steps(source.format("update()", "update()"), 12, "for inner", env=FULL)
+        epochs = source.replace("outer", "epoch").format("gpu.launch()", "update()")
+        self.assert_steps(epochs, 12, "for inner", env=FULL)
+
     def test_chores_are_cut_out_of_a_round(self):
         report = self.assert_steps(
             """

@@ -62,14 +62,53 @@ static bool does_own_work(const struct node *node, const struct node *inner, boo
     return false;
 }
 
+/* Whether a loop over parameters gives the GPU work beneath the node, in the window. */
+static bool changes_parameters(const struct tree *tree, const struct node *node,
+                               struct interval window)
+{
+    for_each_child (child, node) {
+        if (child->place->kind == PLACE_LOOP && text_says(child->place->detail, "param*"))
+            vec_for_starting (stay, &child->stays, &window)
+                if (stay_works(tree, stay))
+                    return true;
+        if (changes_parameters(tree, child, window))
+            return true;
+    }
+    return false;
+}
+
+/* Without an optimizer, that takes a loop over the parameters or one of PyTorch's foreach calls. */
+static bool updates_by_hand(const struct tree *tree, const struct node *node,
+                            struct interval window)
+{
+    vec_for_starting (launch, &tree->process->launches, &window)
+        if (strstr(launch->op->shape->name, "multi_tensor_apply"))
+            return true;
+    return changes_parameters(tree, node, window);
+}
+
+/* Whether the inner loop's first run only gathers gradients, which the outer round then applies. */
+static bool only_accumulates(const struct tree *tree, const struct node *node,
+                             const struct node *inner)
+{
+    const struct stay *run = inner->parent->first_work;
+    const struct stay *round = run ? vec_last_before(&node->stays, run->start_ns + 1) : NULL;
+
+    return round && !text_says(node->place->name, "epoch*") &&
+           !updates_by_hand(tree, node, INTERVAL_OF(run)) &&
+           updates_by_hand(tree, node, (struct interval){run->end_ns, round->end_ns});
+}
+
 /* A training step is the innermost round that updates the model, unless that is only a part. */
-static bool contains_training(const struct node *node)
+static bool contains_training(const struct tree *tree, const struct node *node)
 {
     unsigned update = node->holds & KIND(PLACE_OPTIMIZER) ? KIND(PLACE_OPTIMIZER) : TRAINING;
     const struct node *inner = inner_rounds(node, update);
 
     /* Gradients that no optimizer applies, as in an attack on a batch, are a part of its step. */
     if (inner && update == TRAINING && node_takes_batches(node) && !node_takes_batches(inner))
+        return false;
+    if (inner && update == TRAINING && only_accumulates(tree, node, inner))
         return false;
     if (!inner) {
         size_t updates = 0;
@@ -223,7 +262,8 @@ static bool is_series(const struct tree *tree, const struct node *node)
                         node->stays.count >= MOST_BRIEF_ROUNDS;
         if (ran_once || too_fast)
             return false;
-        return node->holds & TRAINING ? !contains_training(node) : !contains_steps(tree, node);
+        return node->holds & TRAINING ? !contains_training(tree, node)
+                                      : !contains_steps(tree, node);
     }
     /* A pipeline that is given a whole data set goes through it in batches. */
     return (kind == PLACE_REQUEST && !(node->holds & KIND(PLACE_BATCH))) ||
