@@ -57,25 +57,52 @@ static int64_t making_ns(const struct process *worker, struct interval window)
 
 NAMED_VEC(workers, const struct process *);
 
-/*
- * A dataset may open its files or build its tables when a worker first asks it for a sample. That
- * is what every worker's first batch took beyond the later ones. A lone worker's may just be large.
- */
-static int64_t set_up_ns(const struct workers *workers, const struct epoch *epoch)
+/* By the time of the other waits, workers have gone on to their next batches. */
+static struct interval until_first_batch(const struct epoch *epoch)
 {
-    /* By the time of the other waits, workers have gone on to their next batches. */
-    struct interval first = {epoch->start->start_ns, epoch->first_waits.items->end_ns};
-    int64_t least_ns = TIMELINE_LIMIT, later_ns = 0;
+    return (struct interval){epoch->start->start_ns, epoch->first_waits.items->end_ns};
+}
+
+/* What a later batch takes to make. -1 if that is no guide: a lone worker's first may be large. */
+static int64_t usual_batch_ns(const struct workers *workers, const struct epoch *epoch)
+{
+    struct interval later = {until_first_batch(epoch).end_ns, epoch->end_ns};
+    int64_t ns = 0;
 
     if (workers->count < 2 || !epoch->later_batches || !fetches_by_index(workers->items[0]))
-        return 0;
-    vec_for_each (worker, workers) {
-        least_ns = min64(least_ns, making_ns(*worker, first));
-        later_ns += making_ns(*worker, (struct interval){first.end_ns, epoch->end_ns});
-    }
+        return -1;
+    vec_for_each (worker, workers)
+        ns += making_ns(*worker, later);
+    return ns / epoch->later_batches;
+}
 
-    int64_t usual_ns = later_ns / epoch->later_batches;
+/*
+ * A dataset may open its files or build its tables when a worker first asks it for a sample. That
+ * is what every worker's first batch took beyond the later ones.
+ */
+static int64_t set_up_ns(const struct workers *workers, const struct epoch *epoch, int64_t usual_ns)
+{
+    int64_t least_ns = TIMELINE_LIMIT;
+
+    vec_for_each (worker, workers)
+        least_ns = min64(least_ns, making_ns(*worker, until_first_batch(epoch)));
     return least_ns - usual_ns > max64(usual_ns, SHORTEST_SET_UP) ? least_ns - usual_ns : 0;
+}
+
+/* Shortens the set until it covers at most `ns` of the waits. */
+static void keep_at_most(struct intervals *set, const struct intervals *waits, int64_t ns)
+{
+    struct intervals kept = {0};
+
+    vec_for_each (wait, waits)
+        vec_for_overlapping (piece, set, wait) {
+            int64_t from_ns = max64(piece->start_ns, wait->start_ns);
+            int64_t taken_ns = min64(OVERLAP(piece, wait), ns);
+            intervals_add(&kept, from_ns, from_ns + taken_ns);
+            ns -= taken_ns;
+        }
+    vec_free(set);
+    *set = kept;
 }
 
 /* Claims what the first waits did not spend on making batches, as kept workers would have to. */
@@ -93,7 +120,8 @@ static void claim_first_batches(const struct ledger *ledger, const struct epoch 
     if (!workers.count)
         return;
 
-    int64_t once_ns = set_up_ns(&workers, epoch);
+    int64_t usual_ns = usual_batch_ns(&workers, epoch);
+    int64_t once_ns = usual_ns < 0 ? 0 : set_up_ns(&workers, epoch, usual_ns);
     vec_for_each (worker, &workers) {
         AUTO_FREE struct intervals own = {0};
         add_making(*worker, first, &own);
@@ -103,6 +131,10 @@ static void claim_first_batches(const struct ledger *ledger, const struct epoch 
             intervals_add(&making, max64(piece->start_ns, ready_ns), piece->end_ns);
         }
     }
+    /* A new process is slow at everything. Kept ones would at worst make their batches in turn. */
+    intervals_merge(&making);
+    if (usual_ns >= 0)
+        keep_at_most(&making, &epoch->first_waits, usual_ns * (int64_t)workers.count);
     add_making(ledger->process, first, &making);
     intervals_merge(&making);
     vec_for_each (wait, &epoch->first_waits)
