@@ -1,13 +1,12 @@
 #include "findings/findings.h"
 #include "frameworks/framework.h"
+#include "ledger/tracing_cost.h"
 
 /* Of a steady step. */
 #define MATTERS_PERCENT 10
 #define MANY_SYNCS 4
 #define LARGE_PEAK_DIFFERENCE (INT64_C(256) << 20)
 #define LONG_GPU_GAP (1 * MILLISECONDS)
-/* Up to this much of a recorded launch is the recording: see docs/benchmark.md. */
-#define LAUNCH_TRACING_SHARE 0.4
 
 #define ADVISE(...) vec_push(&findings->advice, (struct advice){__VA_ARGS__})
 
@@ -34,13 +33,12 @@ static const struct step *typical_step(const struct ledger *ledger)
 static bool may_be_bound_by_tracing(const struct ledger *ledger, const struct step *step)
 {
     const struct steady *steady = &ledger->steady;
-    double untraced_ns = (double)steady->wall_ns;
+    int64_t untraced_ns = steady->wall_ns;
 
     vec_for_each (thread, &ledger->process->threads)
-        vec_for_starting (call, &thread->calls, step)
-            if (call->kind == CALL_LAUNCH)
-                untraced_ns -= LAUNCH_TRACING_SHARE * (double)DURATION(call);
-    return steady->traced_in_full && (double)steady->gpu_busy_ns >= CPU_BOUND_BELOW * untraced_ns;
+        untraced_ns -= tracing_cost_ns(thread, INTERVAL_OF(step));
+    return steady->traced_in_full &&
+           (double)steady->gpu_busy_ns >= CPU_BOUND_BELOW * (double)untraced_ns;
 }
 
 static void advise_on_copies(struct findings *findings, const struct ledger *ledger,
@@ -197,7 +195,7 @@ static void advise_on_bound(struct findings *findings, const struct ledger *ledg
         return; /* a finding says what holds the step up */
     else if (steady->bound == BOUND_GPU)
         ADVISE(ADVICE_GPU_BOUND);
-    else if (steady->bound == BOUND_CPU && !graphed && may_be_bound_by_tracing(ledger, step))
+    else if (steady->bound == BOUND_CPU && may_be_bound_by_tracing(ledger, step))
         ADVISE(ADVICE_BOUND_BY_TRACING);
     else if (steady->bound == BOUND_CPU && steady->kernels)
         ADVISE(ADVICE_CPU_BOUND, .ns = steady->gpu_busy_ns / steady->kernels,

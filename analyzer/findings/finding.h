@@ -54,6 +54,7 @@ struct finding {
     struct evidence evidence;
     const char *site; /* the user's own file and line, or "" */
     bool inferred;
+    double hidden_share;         /* behind the GPU's work: see hiding.h */
     int64_t saving_ns;           /* of this finding, by its remedy */
     const struct remedy *remedy; /* the best one; may be NULL */
 };

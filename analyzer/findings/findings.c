@@ -1,6 +1,8 @@
 /* Groups each cause's time into findings: warm-up, late spikes, every step, phases and start-up. */
 #include "findings/findings.h"
 
+#include "findings/hiding.h"
+
 #define SMALLEST_FINDING (200 * MICROSECONDS)
 #define SMALLEST_UNEXPLAINED (2 * MILLISECONDS)
 #define SMALLEST_IN_PHASES (10 * MILLISECONDS)
@@ -10,12 +12,15 @@
 #define SPIKE_FACTOR 3
 /* A loop that still meets new problems after this many steps has inputs that change. */
 #define STEPS_TO_SETTLE 3
+/* The launch queue holds about a thousand launches. It cannot empty and fill again in less. */
+#define QUICKEST_REFILL (10 * MILLISECONDS)
 
 static void keep(const struct ledger *ledger, struct finding_list *list, struct finding finding)
 {
     if (!finding.steps.count)
         return;
     finding_examine(&finding, ledger);
+    finding.hidden_share = hidden_share(ledger, &finding);
     vec_push(list, finding);
 }
 
@@ -201,9 +206,31 @@ struct excess step_excess(const struct step *step)
     return excess;
 }
 
+/* At `watch`. The GPU is also busy between close waits for room: the queue stayed nearly full. */
+static int64_t between_full_queues_ns(const struct process *process, const struct step *step)
+{
+    struct interval gap = {-TIMELINE_LIMIT};
+    int64_t ns = 0;
+
+    if (!step->thread)
+        return 0;
+    vec_for_starting (span, &step->thread->spans, step) {
+        if (span->kind != SPAN_QUEUE_FULL)
+            continue;
+        gap.end_ns = span->start_ns;
+        if (DURATION(&gap) > 0 && DURATION(&gap) < QUICKEST_REFILL &&
+            DETAIL_IN(process, &gap) != DETAIL_FULL)
+            ns += DURATION(&gap) - COVERED(&process->gpu_awaited, &gap) -
+                  COVERED(&process->gpu_busy, &gap);
+        gap.start_ns = span->end_ns;
+    }
+    return ns;
+}
+
 int64_t step_gpu_work(const struct ledger *ledger, const struct step *step, int64_t *inherited_ns)
 {
-    int64_t gpu_ns = COVERED(&ledger->process->gpu_busy, step) + step->gpu_awaited_ns;
+    int64_t gpu_ns = COVERED(&ledger->process->gpu_busy, step) + step->gpu_awaited_ns +
+                     between_full_queues_ns(ledger->process, step);
     int64_t work_ns = step->causes[CAUSE_WORK];
 
     if (work_ns <= 2 * step->steady->wall_ns || gpu_ns * 2 <= work_ns)

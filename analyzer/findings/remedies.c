@@ -1,7 +1,7 @@
 /* Works out what each remedy would save in this run, and keeps those worth the trouble. */
 #include "findings/findings.h"
 #include "frameworks/framework.h"
-#include "ledger/norms.h"
+#include "ledger/tracing_cost.h"
 
 #include <math.h>
 
@@ -43,17 +43,13 @@ static double reach_of(const struct remedy_rule *rule, const struct symptom *sym
     return rule->reach ? rule->reach(symptom) : symptom->segment->reason == rule->reason;
 }
 
-/* The user's own runs do not pay for tracing each launch, so no remedy saves that. Even where a
- * program does nothing but launch, it is only about a quarter of the time. */
+/* The user's own runs do not pay for tracing, so no remedy saves that. */
 static int64_t untraced_ns(const struct segment *segment)
 {
-    int64_t launches = 0;
-
     /* A tuner's trials last as long as the GPU or its time budget says. */
-    if (segment->thread && segment->cause != CAUSE_AUTOTUNING && segment->part != CAUSE_AUTOTUNING)
-        vec_for_starting (call, &segment->thread->calls, segment)
-            launches += call->kind == CALL_LAUNCH;
-    return DURATION(segment) - min64(launches * USUAL_LAUNCH_TRACING, DURATION(segment) / 4);
+    if (!segment->thread || segment->cause == CAUSE_AUTOTUNING || segment->part == CAUSE_AUTOTUNING)
+        return DURATION(segment);
+    return DURATION(segment) - tracing_cost_ns(segment->thread, INTERVAL_OF(segment));
 }
 
 static void reach_finding(const struct ledger *ledger, struct symptom symptom,
@@ -78,6 +74,7 @@ static void reach_finding(const struct ledger *ledger, struct symptom symptom,
         double share = reach_of(rule, &symptom);
         vec_for_each (other, &included)
             share = fmax(share, reach_of(*other, &symptom));
+        share *= 1 - finding->hidden_share;
         int64_t ns = share > 0 ? (int64_t)(share * (double)untraced_ns(segment)) : 0;
         if (ns <= 0)
             continue;

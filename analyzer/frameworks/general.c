@@ -1,12 +1,12 @@
 /* Remedies for any program. */
+#include "base/tally.h"
 #include "frameworks/framework.h"
+#include "timeline/lookup.h"
 #include "timeline/python.h"
 
 #define LONGEST_YOUNG_COLLECTION (5 * MILLISECONDS)
 #define COLLECTING_FRACTION 5 /* of the wait for the first result */
 #define MOST_STRAY_SAMPLES 2
-/* By more than the trace shows: see docs/accuracy.md. */
-#define SLOWED_BY_TRACING "at most, since tracing slows these calls"
 
 static double shape_costs(const struct symptom *symptom)
 {
@@ -65,13 +65,36 @@ static bool captures_again_and_again(const struct symptom *symptom)
     return symptom->captures_each_step || symptom->captures_often;
 }
 
-/* The trace does not show whether a graph was for a new size, or for one that was dropped. */
+/* Whether most graphs run the kernels of an earlier one, at the same sizes. */
+static bool graphs_repeat(const struct process *process)
+{
+    AUTO(intern_free) struct intern graphs = {0}, contents = {0};
+
+    vec_for_each (thread, &process->threads) {
+        vec_for_each (call, &thread->calls) {
+            const struct gpu_op *first =
+                call->kind == CALL_GRAPH_LAUNCH ? process_op_of(process, call) : NULL;
+            if (!first || !intern_is_new(&graphs, &first->graph, sizeof(first->graph)))
+                continue;
+            uintptr_t content = 0; /* equal shapes have one address; a sum ignores their order */
+            vec_for_starting (launch, &process->launches, call)
+                content += launch->op->launch == call ? (uintptr_t)launch->op->shape : 0;
+            intern_add(&contents, &content, sizeof(content), NULL);
+        }
+    }
+    return contents.entries.count * 2 < graphs.entries.count;
+}
+
 static char *on_occasional_captures(const struct symptom *symptom)
 {
-    return symptom->captures_each_step
-               ? NULL
-               : xstrdup("Capture CUDA graphs for a few sizes at start-up, keep them all, and pad "
-                         "inputs to those sizes");
+    if (symptom->captures_each_step)
+        return NULL;
+    return xstrdup(
+        graphs_repeat(symptom->process)
+            ? "Capture each CUDA graph once and keep it. Hold values that change, such as "
+              "a learning rate, on the GPU"
+            : "Capture CUDA graphs for a few sizes at start-up, keep them all, and pad "
+              "inputs to those sizes");
 }
 
 static double one_time_costs(const struct symptom *symptom)
@@ -196,11 +219,23 @@ static bool also_freezes(const struct symptom *symptom, const struct remedy_rule
     return other->reach == collecting_old_objects && is_unfrozen(symptom);
 }
 
+/* The line that empties the cache is often far from those that then allocate again. */
 static char *on_caching_allocator(const struct symptom *symptom)
 {
-    return variable_is_on(symptom->process, "PYTORCH_NO_CUDA_MEMORY_CACHING")
-               ? xstrdup("Unset PYTORCH_NO_CUDA_MEMORY_CACHING")
-               : NULL;
+    struct interval steps = later_steps(symptom);
+    AUTO(tally_free) struct tally lines = {0};
+
+    if (variable_is_on(symptom->process, "PYTORCH_NO_CUDA_MEMORY_CACHING"))
+        return xstrdup("Unset PYTORCH_NO_CUDA_MEMORY_CACHING");
+    vec_for_each (thread, &symptom->process->threads)
+        vec_for_overlapping (sample, &thread->python, &steps)
+            if (python_frame_matches(sample->frame, "*torch/*/memory.py", "empty_cache") &&
+                *python_user_site(sample->frame))
+                tally_add(&lines, python_user_site(sample->frame), DURATION(sample));
+    tally_sort(&lines);
+    return lines.count ? xasprintf("Let PyTorch keep its memory: no empty_cache() at %s",
+                                   basename(lines.items->name))
+                       : NULL;
 }
 
 static const struct remedy_rule remedies[] = {
@@ -220,10 +255,10 @@ static const struct remedy_rule remedies[] = {
      .includes = also_freezes},
     {"compile_once", IN_EVERY_STEP, "Compile once, outside the loop, and keep the result", NULL,
      repeated_compiles},
-    {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop",
-     SLOWED_BY_TRACING, repeated_set_up},
-    {"reuse_graph", AFTER_WARM_UP, "Capture each CUDA graph once, keep it and replay it",
-     SLOWED_BY_TRACING, captures, captures_again_and_again, .word = on_occasional_captures},
+    {"reuse_handles", IN_EVERY_STEP, "Create library handles once, outside the loop", NULL,
+     repeated_set_up},
+    {"reuse_graph", AFTER_WARM_UP, "Capture each CUDA graph once, keep it and replay it", NULL,
+     captures, captures_again_and_again, .word = on_occasional_captures},
     {"release_memory", AFTER_WARM_UP,
      "Keep nothing on the GPU from one step to the next that you no longer need",
      .fits = memory_grows, .reason = REASON_MEMORY, .stops_growth = true},

@@ -1,6 +1,7 @@
 #include "ledger/norms.h"
 
 #include "base/text.h"
+#include "ledger/tracing_cost.h"
 
 #include <stddef.h>
 

@@ -4,10 +4,6 @@
 
 #include "ledger/step.h"
 
-/* What tracing adds to a launch, as a rule and at most: see docs/benchmark.md. */
-#define USUAL_LAUNCH_TRACING (4 * MICROSECONDS)
-#define MOST_LAUNCH_TRACING (15 * MICROSECONDS)
-
 NAMED_VEC(step_list, const struct step *);
 
 /* What a step is measured against. Without steady steps its times are 0. */

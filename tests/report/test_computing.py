@@ -33,7 +33,7 @@ class Computing(Case):
         self.assertEqual((found["step"], found["site"]), (3, "diffuse.py:93"))
         self.assertAlmostEqual(found["ns"], 182 * MS, delta=15 * MS)
         text = " ".join(self.coldspot("report", trace).stdout.split())
-        self.assertRegex(text, r" work 2.87 s 93% \S+ the GPU was busy for 2.25 s")
+        self.assertRegex(text, r" work 2.87 s 93% \S+ the GPU was busy for 2.65 s")
         self.assertRegex(text, r"also 1\d\d ms of extra computing on the host: .*\[diffuse.py:93]")
 
     def test_time_that_no_stack_shows_as_computing_stays_unexplained(self):

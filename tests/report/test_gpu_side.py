@@ -52,16 +52,15 @@ class GpuSide(Case):
         self.assertAlmostEqual(steady["causes"]["tracer"] / MS, 2.3, delta=0.3)
         self.assertLess(steady["causes"]["library_setup"] / MS, 4.8 * 1.2)
 
-    def test_a_saving_leaves_out_what_tracing_adds_to_launches(self):
-        """Each of 39 later steps captures about 50 launches, and tracing one takes about 4 us."""
+    def test_a_saving_leaves_out_what_tracing_adds_to_calls(self):
+        """In each of 39 later steps, that and what the GPU's work hides come to about 0.43 ms."""
         report = self.report(trace("graph_each_step"))
         cost_ns = sum(
             step["causes"]["graph_capture"] + step["causes"].get("allocation", 0)
             for step in report["steps"][1:]
         )
-        remedy = report["remedies"][0]
-        self.assertAlmostEqual(cost_ns - remedy["saving_ns"], 39 * 50 * 4000, delta=2 * MS)
-        self.assertIn("tracing slows", remedy["caveat"])
+        saving_ns = report["remedies"][0]["saving_ns"]
+        self.assertAlmostEqual(cost_ns - saving_ns, 39 * 430_000, delta=2 * MS)
 
     def test_one_stalled_step_among_capturing_ones_is_not_the_steady_state(self):
         """Step 9 takes 45 ms, and a median step 5.6 ms. The fix saved 247 ms."""
@@ -102,8 +101,9 @@ class GpuSide(Case):
         self.assertNotIn("register_pinned", [each["id"] for each in self.report(path)["remedies"]])
 
     def test_a_watched_step_that_waits_longer_for_the_gpu_has_more_work(self):
-        """Step 3 makes a larger picture. It waits 1.9 s for room to launch, and 0.3 s in a copy."""
+        """Step 3 makes a larger picture. It waits 1.9 s for room to launch, launches for 0.4 s
+        between those waits, and then waits 0.3 s in a copy."""
         step = self.report(trace("diffuse"))["steps"][3]
         self.assertEqual(step["detail"], "watch")
         self.assertLess(step["causes"]["unexplained"], 0.05 * step["wall_ns"])
-        self.assertIn("the GPU was busy for 2.2", self.coldspot("report", trace("diffuse")).stdout)
+        self.assertIn("the GPU was busy for 2.6", self.coldspot("report", trace("diffuse")).stdout)

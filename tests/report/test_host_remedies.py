@@ -77,6 +77,11 @@ class HostRemedies(Case):
         savings = self.assert_fixes("loader_restart", "persistent_workers", 920, *words)
         self.assertNotIn("more_loader_workers", savings)
 
+    def test_a_new_workers_slow_first_batches_are_part_of_its_restart(self):
+        """A usual batch takes about 1 ms to make. The saving is the median of three rounds."""
+        savings = self.assert_fixes("loader_brief_batches", "persistent_workers", 1229)
+        self.assertNotIn("more_loader_workers", savings)
+
     def test_page_faults_explain_the_steps_that_follow_a_restart(self):
         steps = self.report(RECORDED / "loader_restart.db.gz")["steps"]
         self.assertLess(sum(step["causes"].get("unexplained", 0) for step in steps[40::40]), 7 * MS)
@@ -96,6 +101,9 @@ class HostRemedies(Case):
 
     def test_a_fix_for_every_step_also_saves_the_steps_that_spike(self):
         self.assert_fixes("empty_cache", "reuse_allocations", 357)
+
+    def test_the_line_that_empties_the_cache_is_named(self):
+        self.assert_fixes("empty_cache", "reuse_allocations", None, "empty_cache() at blind.py:133")
 
     def test_a_plan_cache_that_fills_does_not_crowd_out_the_fix(self):
         self.assert_fixes("fft_sizes", "fix_shapes", None, "Device memory grows")

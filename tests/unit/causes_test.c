@@ -188,7 +188,9 @@ static void a_cost_in_every_step_is_named_too(void **state)
     assert_null(explanation->ledger.focus);
     assert_int_equal(explanation->findings.in_steps.items[0].recurs, RECURS_EVERY_STEP);
     assert_string_equal(explanation->findings.remedies.items[0].rule->id, "reuse_allocations");
-    assert_int_equal(explanation->findings.remedies.items[0].saving_ns, (STEPS - 1) * 3 * MS);
+    /* Less what tracing adds to each call. */
+    assert_int_equal(explanation->findings.remedies.items[0].saving_ns,
+                     (STEPS - 1) * (3 * MS - 700));
     run_free(&run);
 }
 
@@ -405,6 +407,34 @@ static void catching_up_on_queued_work_is_explained(void **state)
     assert_true(advises(explanation, "work_still_queued"));
     run_free(&run);
     assert_false(advises(loop_that_syncs_every(&run, 1), "work_still_queued"));
+    run_free(&run);
+}
+
+/* Twelve marked steps that each replay a graph of 100 brief kernels, and then idle. */
+static const struct explanation *loop_that_replays(struct run *run, int64_t idle_ns)
+{
+    char kernels[101] = "";
+
+    memset(kernels, 'k', sizeof(kernels) - 1);
+    run_begin(run);
+    for (int step = 0; step < 12; step++) {
+        int64_t start_ns = run->now_ns;
+        run_graph(run, kernels, 150 * MICROSECONDS, MICROSECONDS);
+        run_sync(run, "cudaDeviceSynchronize");
+        run->now_ns += idle_ns;
+        run_enclose(run, start_ns, SPAN_NVTX, "step");
+    }
+    return run_explain(run);
+}
+
+static void tracing_a_graphs_launch_may_be_what_keeps_the_gpu_waiting(void **state)
+{
+    struct run run;
+
+    (void)state;
+    assert_true(advises(loop_that_replays(&run, 0), "bound_by_tracing"));
+    run_free(&run);
+    assert_true(advises(loop_that_replays(&run, 500 * MICROSECONDS), "cpu_bound"));
     run_free(&run);
 }
 
@@ -774,6 +804,7 @@ int main(void)
         cmocka_unit_test(a_search_is_told_from_a_benchmark),
         cmocka_unit_test(advice_comes_only_when_it_matters),
         cmocka_unit_test(catching_up_on_queued_work_is_explained),
+        cmocka_unit_test(tracing_a_graphs_launch_may_be_what_keeps_the_gpu_waiting),
         cmocka_unit_test(a_handle_made_in_every_step_has_a_remedy),
         cmocka_unit_test(shutting_down_is_not_setting_up),
         cmocka_unit_test(a_small_unexplained_time_still_has_evidence),

@@ -372,6 +372,86 @@ static void waiting_for_a_thread_that_works_is_no_stall(void **state)
     assert_in_range(steps[8].causes[CAUSE_HOST_STALL], 59 * MS, 60 * MS);
 }
 
+static void allocate_behind(struct run *run, int step, int64_t gpu_ns)
+{
+    if (step < 0)
+        return;
+    run_call(run, "cudaFree", 3 * MS);
+    run_launch(run, "j", gpu_ns);
+    run_call(run, "cudaMalloc", 2 * MS);
+    run_call(run, "cudaMalloc", 2 * MS);
+}
+
+static void allocates_behind_a_long_kernel(struct run *run, int step)
+{
+    allocate_behind(run, step, 5 * MS);
+}
+
+static void allocates_behind_a_short_kernel(struct run *run, int step)
+{
+    allocate_behind(run, step, 1 * MS);
+}
+
+static void what_the_gpus_work_hides_is_no_saving(void **state)
+{
+    (void)state;
+    assert_first(loop_with(allocates_behind_a_long_kernel), "reuse_allocations",
+                 3 * MS * (STEPS - 1));
+    assert_first(loop_with(allocates_behind_a_short_kernel), "reuse_allocations",
+                 6 * MS * (STEPS - 1));
+}
+
+static void makes_a_handle_in_many_calls(struct run *run, int step)
+{
+    int64_t start_ns = run->now_ns;
+
+    for (int call = 0; step >= 0 && call < 1000; call++)
+        run_call(run, "cudaEventCreate", 3 * MICROSECONDS);
+    if (step >= 0)
+        run_enclose(run, start_ns, SPAN_LIBRARY_SETUP, "cublasCreate");
+}
+
+static void what_tracing_adds_to_calls_is_no_saving(void **state)
+{
+    (void)state;
+    assert_first(loop_with(makes_a_handle_in_many_calls), "reuse_handles",
+                 2300 * MICROSECONDS * (STEPS - 1));
+}
+
+static void capture_and_launch(struct run *run, const char *kernels)
+{
+    run_call(run, "cudaStreamBeginCapture", MICROSECONDS);
+    run->now_ns += 20 * MS;
+    run_call(run, "cudaStreamEndCapture", MICROSECONDS);
+    run->graph++;
+    run_graph(run, kernels, LAUNCH_NS, MICROSECONDS);
+}
+
+static bool is_late_and_odd(int step)
+{
+    return step > 2 && step % 2;
+}
+
+static void captures_the_same_kernels(struct run *run, int step)
+{
+    if (is_late_and_odd(step))
+        capture_and_launch(run, "abc");
+}
+
+static void captures_other_kernels(struct run *run, int step)
+{
+    if (is_late_and_odd(step))
+        capture_and_launch(run, (char[]){'a', 'b', (char)('l' + step), 0});
+}
+
+static void padding_is_no_remedy_for_graphs_of_the_same_sizes(void **state)
+{
+    (void)state;
+    assert_null(strstr(remedy(loop_with(captures_the_same_kernels), "reuse_graph")->action, "pad"));
+    assert_non_null(
+        strstr(remedy(loop_with(captures_other_kernels), "reuse_graph")->action, "pad"));
+}
+
 static int free_the_run(void **state)
 {
     (void)state;
@@ -393,6 +473,9 @@ int main(void)
         cmocka_unit_test(a_context_is_inferred_only_where_the_records_bear_it_out),
         cmocka_unit_test(time_between_the_drivers_first_use_and_its_start_is_not_the_drivers),
         cmocka_unit_test(waiting_for_a_thread_that_works_is_no_stall),
+        cmocka_unit_test(padding_is_no_remedy_for_graphs_of_the_same_sizes),
+        cmocka_unit_test(what_the_gpus_work_hides_is_no_saving),
+        cmocka_unit_test(what_tracing_adds_to_calls_is_no_saving),
     };
 
     return cmocka_run_group_tests(tests, NULL, free_the_run);
