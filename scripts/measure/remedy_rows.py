@@ -54,6 +54,7 @@ def case(words: str, *, alone: bool = False) -> Program:
     return Program(tuple(words.split()), alone=alone or ".cu" in words)
 
 
+LIT = case("lit.py", alone=True)
 NO_PYC = case("small.py no_pyc")
 THREADS = case("small_waits.py many_threads")
 PINNING = case("small_gpu.py pinned_growth", alone=True)
@@ -98,13 +99,13 @@ REMEDY_ROWS = [
     inductor_row("compiled.py", "loss = model("),
     attention_row(case("serve.sh threads"), "model.generate(", "on a new thread"),
     attention_row(case("finetune.py"), "trainer.train()"),
-    attention_row(case("serve.sh aiohttp"), "model.generate("),
+    attention_row(case("serve.sh aiohttp", alone=True), "model.generate("),
     RemedyRow(
-        case("lit.py"),
+        LIT,
         "restarting the loader's workers",
         ".fit(Net()",
         ("persistent_workers",),
-        fixed=case("lit.py").setting(PERSIST="1"),
+        fixed=LIT.setting(PERSIST="1"),
     ),
     attention_row(case("diffuse.py", alone=True), "cond = text(", needs=None),
     RemedyRow(
