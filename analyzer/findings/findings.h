@@ -17,6 +17,7 @@ struct remedy {
     enum cause cause;
     int64_t saving_ns;    /* over the whole run, net of cost that only moves */
     int64_t moved_ns;     /* what leaves the slow step but is paid elsewhere */
+    double hidden_share;  /* of its gain, what the GPU's work hides and the saving leaves out */
     int64_t steps;        /* the most that any loop runs before it has nothing left to remove */
     VEC(size_t) includes; /* the other remedies that it does too, by index */
     size_t part_of;       /* the earlier remedy that does it too, from 1; or 0 */

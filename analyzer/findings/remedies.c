@@ -18,7 +18,7 @@
 struct prescription {
     struct remedy remedy;
     int64_t lasting_ns; /* of its gain, what comes after warm-up */
-    int64_t gain_ns, spared_ns, reached_ns, by_cause[CAUSE_COUNT];
+    int64_t gain_ns, hidden_ns, spared_ns, reached_ns, by_cause[CAUSE_COUNT];
     struct intervals reached;
     const struct segment *costliest;
     bool is_in_every_step; /* it reaches a cost that all steps pay */
@@ -74,8 +74,10 @@ static void reach_finding(const struct ledger *ledger, struct symptom symptom,
         double share = reach_of(rule, &symptom);
         vec_for_each (other, &included)
             share = fmax(share, reach_of(*other, &symptom));
-        share *= 1 - finding->hidden_share;
         int64_t ns = share > 0 ? (int64_t)(share * (double)untraced_ns(segment)) : 0;
+        int64_t hidden_ns = (int64_t)(finding->hidden_share * (double)ns);
+        prescription->hidden_ns += hidden_ns;
+        ns -= hidden_ns;
         if (ns <= 0)
             continue;
         prescription->gain_ns += ns;
@@ -250,6 +252,8 @@ static struct prescription prescribe(const struct findings *findings, const stru
     vec_for_each (finding, &findings->in_steps)
         reach_finding(ledger, symptom, finding, &prescription);
     intervals_merge(&prescription.reached);
+    remedy->hidden_share = (double)prescription.hidden_ns /
+                           (double)(prescription.hidden_ns + prescription.gain_ns + 1);
 
     /* Where steps overlap, two findings may hold the same time. */
     int64_t once_ns = intervals_total(&prescription.reached);

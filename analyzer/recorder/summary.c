@@ -72,9 +72,9 @@ static void add_savings(struct summary *summary, const struct chapter *chapter)
     vec_for_each (remedy, &chapter->run->findings.remedies) {
         double ours_ns = (double)COVERED(&remedy->reached, chapter);
         double all_ns = (double)intervals_total(&remedy->reached);
+        double gross_ns = (double)remedy->saving_ns / (1 - remedy->hidden_share);
         if (ours_ns > 0 && remedy->saving_ns)
-            summary_add_saving(summary, remedy->rule->id,
-                               (int64_t)((double)remedy->saving_ns * (ours_ns / all_ns)));
+            summary_add_saving(summary, remedy->rule->id, (int64_t)(gross_ns * (ours_ns / all_ns)));
     }
 }
 

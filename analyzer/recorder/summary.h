@@ -40,7 +40,8 @@ struct cold_scope {
     int64_t wall_ns, events[COLD_KIND_COUNT];
 };
 
-/* What a remedy would have saved in a stretch. */
+/* What a remedy would have saved in a stretch if the GPU's work hid none of it. Only steps at
+ * `full` show how much it hides, so the report takes that off. */
 struct saving {
     char *remedy;
     int64_t ns;

@@ -169,8 +169,9 @@ static void revise_remedies(struct explanation *run)
             saving->ns > lost_ns / 100 * SMALLEST_SAVING_PERCENT)
             add_remedy(run, &incidents, saving->remedy);
         struct remedy *remedy = remedy_named(findings, saving->remedy);
-        if (remedy && saving->ns > remedy->saving_ns) {
-            remedy->saving_ns = saving->ns;
+        int64_t ns = remedy ? saving->ns - (int64_t)(remedy->hidden_share * (double)saving->ns) : 0;
+        if (remedy && ns > remedy->saving_ns) {
+            remedy->saving_ns = ns;
             grew[remedy - findings->remedies.items] = true;
         }
     }

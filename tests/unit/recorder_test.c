@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "recorder/reading.h"
 #include "recorder/recorder.h"
+#include "recorder/whole_run.h"
 #include "store/query.h"
 #include "support/scripted_run.h"
 
@@ -392,6 +393,37 @@ static void tiny_steps_are_loaded_a_part_at_a_time(void **state)
                     1000, 40000);
 }
 
+/* Only the first steps, at `full`, show that a kernel hides each step's cudaMalloc. */
+static void a_long_runs_saving_leaves_out_what_the_gpu_hides(void **state)
+{
+    const int count = 100000;
+    struct run *run = *state;
+    struct history history = {0};
+
+    for (int i = 0; i < count; i++) {
+        int64_t start_ns = run->now_ns;
+        if (i == 50)
+            run_watch(run, true);
+        run_call(run, "cudaFree", MILLISECONDS);
+        run_launch(run, "k", 3 * MILLISECONDS);
+        run_call(run, "cudaMalloc", 2 * MILLISECONDS);
+        run_sync(run, "cudaDeviceSynchronize");
+        run_enclose(run, start_ns, SPAN_NVTX, "step");
+    }
+    writer_execute(run->writer, "UPDATE processes SET complete = 1, end_ns = ?", "i", run->now_ns);
+    assert_int_equal(writer_commit(run->writer), 0);
+    assert_int_equal(reading_load_highlights(run->db, &run->timeline), 0);
+    assert_true(run->timeline->holes.count);
+    assert_int_equal(reading_analyse(run->db, run->timeline, NULL, false, &run->analysis), 0);
+    assert_int_equal(history_load(run->db, &history), 0);
+    whole_run_apply(run->analysis, &history, ALL_TIME);
+    assert_in_range(run->analysis->slowest->findings.remedies.items->saving_ns,
+                    count * MILLISECONDS * 98 / 100, count * MILLISECONDS * 102 / 100);
+    analysis_free(run->analysis);
+    history_free(&history);
+    timeline_free(run->timeline);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
 int main(int argc, char **argv)
@@ -407,6 +439,7 @@ int main(int argc, char **argv)
         TEST(small_delays_are_incidents_only_on_a_quiet_host),
         TEST(a_step_larger_than_a_usual_round_is_summed_whole),
         TEST(tiny_steps_are_loaded_a_part_at_a_time),
+        TEST(a_long_runs_saving_leaves_out_what_the_gpu_hides),
         TEST(a_pass_that_gets_no_further_ends),
         TEST(the_cheapest_incidents_go_first_and_stay_counted),
     };
