@@ -14,13 +14,6 @@ static struct intervals find_drains(const struct process *process)
     return drains;
 }
 
-/* The GPU work that it launches would go with it. */
-static bool launches_work(const struct process *process, const struct segment *segment)
-{
-    return vec_first_from(&process->launches, segment->start_ns) <
-           vec_first_from(&process->launches, segment->end_ns);
-}
-
 static bool is_set_up(enum cause cause)
 {
     return cause == CAUSE_ALLOCATION || cause == CAUSE_LIBRARY_SETUP ||
@@ -46,8 +39,9 @@ double hidden_share(const struct ledger *ledger, const struct finding *finding)
             continue;
         all_ns += DURATION(segment);
 
+        /* GPU work that the segment launches would go with it, and so hides nothing. */
         size_t next = vec_first_from(&drains, segment->end_ns);
-        if (next == drains.count || launches_work(process, segment))
+        if (next == drains.count || vec_count_starting(&process->launches, segment))
             continue;
         if (drains.items[next].end_ns != ahead.end_ns) {
             ahead.start_ns = ahead.end_ns = drains.items[next].end_ns;

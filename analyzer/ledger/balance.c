@@ -165,12 +165,13 @@ static int64_t unexplained_ns(const struct ledger *ledger, const struct step *st
     return intervals_total(&unexplained);
 }
 
-static void charge_queueing(const struct ledger *ledger, struct step *step, int64_t usual_ns,
-                            int64_t most_ns)
+static void charge_queueing(const struct ledger *ledger, struct step *step, const struct norm *norm,
+                            int64_t usual_ns)
 {
     struct intervals queueing = queueing_find(ledger, step), extra = {0};
+    int64_t ns = intervals_total(&queueing) - usual_ns;
 
-    take(&queueing, min64(intervals_total(&queueing) - usual_ns, most_ns), &extra);
+    take(&queueing, ns > 0 ? min64(ns, unexplained_ns(ledger, step, norm)) : 0, &extra);
     mark(step, &extra, segment_of(REASON_NO_CPU, step->thread));
 }
 
@@ -210,7 +211,7 @@ static void judge_loop(const struct ledger *ledger, struct step_loop *loop,
             continue;
         }
         if (step->slow) {
-            charge_queueing(ledger, step, usual_queueing_ns, unexplained_ns(ledger, step, norm));
+            charge_queueing(ledger, step, norm, usual_queueing_ns);
             step->computing_ns = computing_charge(step, &usual, unexplained_ns(ledger, step, norm));
         }
         choose_unexplained(ledger, step, norm, &unexplained);

@@ -143,8 +143,7 @@ static void add_records(struct sums *sums, const struct chapter *chapter)
     vec_for_starting (launch, &process->launches, chapter)
         sums->kernels += launch->op->shape->is_kernel;
     vec_for_each (thread, &process->threads) {
-        sums->calls += (int64_t)(vec_first_from(&thread->calls, chapter->end_ns) -
-                                 vec_first_from(&thread->calls, chapter->start_ns));
+        sums->calls += vec_count_starting(&thread->calls, chapter);
         vec_for_starting (span, &thread->spans, chapter)
             sums->unseen_plans += !process->gpu_ops.count && span_builds_plan(span) &&
                                   DETAIL_IN(process, span) == DETAIL_WATCH;

@@ -91,8 +91,7 @@ static void add_range(struct family *family, struct range range, bool keep_inner
 
 static double launches_within(const struct process *process, struct interval window)
 {
-    return (double)(vec_first_from(&process->launches, window.end_ns) -
-                    vec_first_from(&process->launches, window.start_ns));
+    return (double)vec_count_starting(&process->launches, &window);
 }
 
 static void measure_start(const struct process *process, struct family *family)

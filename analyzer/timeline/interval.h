@@ -55,6 +55,11 @@ static inline size_t first_index_reaching(const void *items, size_t count, size_
 #define vec_for_starting(item, vec, window) \
     vec_for_until(item, vec, vec_first_from(vec, (window)->start_ns), (window)->end_ns)
 
+/* How many those are. */
+#define vec_count_starting(vec, window)                       \
+    max64(0, (int64_t)vec_first_from(vec, (window)->end_ns) - \
+                 (int64_t)vec_first_from(vec, (window)->start_ns))
+
 /* Visits the disjoint stretches that overlap `window`. */
 #define vec_for_overlapping(item, vec, window) \
     vec_for_until(item, vec, vec_first_reaching(vec, (window)->start_ns), (window)->end_ns)

@@ -13,7 +13,7 @@ size_t stay_count(const struct stay *stay, uint64_t kinds)
 
 bool stays_begin_in(const struct stays *stays, struct interval window)
 {
-    return vec_first_from(stays, window.start_ns) < vec_first_from(stays, window.end_ns);
+    return vec_count_starting(stays, &window) > 0;
 }
 
 bool tree_sees_launches(const struct tree *tree, const struct stay *stay)
@@ -33,8 +33,7 @@ bool stay_works(const struct tree *tree, const struct stay *stay)
         return COVERED(&tree->helpers_launching, stay);
     return stay_count(stay, INFERENCE | TRAINING) ||
            thread_has_span(stay->thread, SPAN_COMPILE, INTERVAL_OF(stay)) ||
-           vec_first_from(&process->launch_counts, stay->start_ns) <
-               vec_first_from(&process->launch_counts, stay->end_ns);
+           vec_count_starting(&process->launch_counts, stay);
 }
 
 static void gather_stays(struct tree *tree, const struct thread *thread)
