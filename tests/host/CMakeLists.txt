@@ -33,6 +33,10 @@ function(add_host_test name)
 endfunction()
 
 add_host_test(parts_test host/eh_frame.c core/peek.c host/restart.c host/tiling.c core/system.c)
+add_host_test(stack_test frames/stack.c frames/layout.c core/peek.c core/system.c)
+# Leaves out the functions that the test never calls, with what they need.
+target_compile_options(host_stack_test PRIVATE -ffunction-sections)
+target_link_options(host_stack_test PRIVATE LINKER:--gc-sections)
 add_host_test(track_test host/track.c host/tiling.c)
 target_link_options(host_track_test PRIVATE LINKER:--wrap=clock_gettime)
 add_host_test(machine_test core/machine.c)

@@ -24,6 +24,10 @@ struct python_layout {
     /* A frame */
     uint16_t frame_caller, frame_code, frame_instruction;
     uint16_t frame_locals; /* 0 where code_name is qualified */
+    /* A byte, and the values that mark a frame. Before 3.11 every frame that is running or
+     * unwinding is marked; from then on, those where C code entered the interpreter. */
+    uint16_t frame_mark;
+    uint8_t marks[2];
     /* PyCodeObject */
     uint16_t code_flags, code_file, code_name, code_first_line, code_line_table;
     uint16_t code_instructions; /* 0 if frames hold an index instead of a pointer */
@@ -43,6 +47,11 @@ static inline int32_t integer_in(const uint8_t *bytes, size_t offset)
     int32_t value;
     memcpy(&value, bytes + offset, sizeof value);
     return value;
+}
+
+static inline bool layout_is_mark(const struct python_layout *layout, uint8_t byte)
+{
+    return byte == layout->marks[0] || byte == layout->marks[1];
 }
 
 /* NULL for a version that we do not know. */

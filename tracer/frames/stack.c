@@ -8,7 +8,7 @@
 
 enum {
     MAX_DEPTH = 2048,
-    FRAME_BYTES = 112,
+    FRAME_BYTES = 120,
     POINTER_TAG_MASK = 3,
     PAGE_BYTES = 4096,
     HELD_PAGES = 8,
@@ -58,7 +58,7 @@ static struct python_anchor decode_frame(uintptr_t address, const uint8_t *bytes
 /* A frame may end where mapped memory does, so only the members that we use must be there. */
 static size_t frame_size(void)
 {
-    return layout->frame_instruction + sizeof(uintptr_t);
+    return layout->frame_mark + 1U;
 }
 
 /* NULL if it cannot be read. `reads` counts the pages that this walk has read. */
@@ -83,16 +83,31 @@ static uintptr_t innermost_frame(uintptr_t thread_state)
     return layout->cframe_frame < 0 ? frame : peek_pointer(frame + layout->cframe_frame);
 }
 
+/* Frames that have returned may lead back to each other. This is Floyd's test for a cycle. */
+static bool closes_loop(uintptr_t frame, size_t depth)
+{
+    return depth > 0 && tables->walked[depth / 2].frame == frame;
+}
+
+/* A frame that has returned may have no caller either, or be partly overwritten. */
+static bool can_be_outermost(const uint8_t *bytes)
+{
+    return layout_is_mark(layout, bytes[layout->frame_mark]) &&
+           pointer_in(bytes, layout->frame_code);
+}
+
 /* Copies the frames before anything is looked up, since the thread runs on. Returns how many. */
 static size_t walk(uintptr_t thread_state, struct stack_reading *reading)
 {
     size_t depth = 0;
-    const uint8_t *bytes;
+    const uint8_t *bytes = NULL;
     uintptr_t frame = innermost_frame(thread_state);
-    for (; frame && depth < MAX_DEPTH && (bytes = frame_bytes(frame, &reading->cost));
-         frame = pointer_in(bytes, layout->frame_caller))
+    while (frame && depth < MAX_DEPTH && !closes_loop(frame, depth) &&
+           (bytes = frame_bytes(frame, &reading->cost))) {
         tables->walked[depth++] = decode_frame(frame, bytes);
-    reading->lacks_callers = frame && depth < MAX_DEPTH;
+        frame = pointer_in(bytes, layout->frame_caller);
+    }
+    reading->lacks_callers = frame ? depth < MAX_DEPTH : bytes && !can_be_outermost(bytes);
     return depth;
 }
 

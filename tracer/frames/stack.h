@@ -22,7 +22,7 @@ struct stack_reading {
     struct python_anchor anchor; /* the frame of the site, or else the outermost */
     uintptr_t outermost;         /* the outermost frame's address */
     unsigned cost;               /* pages read and frames recorded */
-    /* It ends at a bad pointer, or at a generator, which leaves the chain as it yields. */
+    /* It ends short of an outermost frame, or at a generator, which leaves the chain to yield. */
     bool lacks_callers;
 };
 
