@@ -73,6 +73,35 @@ class StacksTest(TracedCase):
         )
         self.assertGreater(whole_ns / all_ns, 0.9)
 
+    def test_methods_first_seen_in_brief_calls_have_their_class(self):
+        source = """
+            import time
+            classes = {}
+            for number in range(10):
+                body = f"class Layer{number}:\\n def run(self, rest): rest and time.sleep(rest)"
+                exec(compile(body, __file__, "exec"), globals(), classes)
+            layers = [layer() for layer in classes.values()]
+            end = time.monotonic() + 0.5
+            while time.monotonic() < end:
+                for layer in layers: layer.run(0)
+            for layer in layers: layer.run(0.15)
+        """
+        self.trace(source)
+        functions = {stack[-1][0] for stack in self.long_stacks()}
+        self.assertLessEqual({f"Layer{number}.run" for number in range(10)}, functions)
+
+    def test_a_destructor_that_runs_while_the_script_unwinds_has_its_stack(self):
+        source = """\
+            import helper
+            class Lease:
+                def __del__(self): helper.wait()
+            try: [Lease(), 1 / 0]
+            except ZeroDivisionError: pass
+        """
+        self.trace(source, env=self.packages)
+        functions = [[frame[0] for frame in stack] for stack in self.long_stacks()]
+        self.assertIn(["<module>", "Lease.__del__", "wait"], functions)
+
     def test_a_stack_has_every_frame_with_its_class_file_and_line(self):
         self.trace(
             """\

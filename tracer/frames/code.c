@@ -108,8 +108,10 @@ static bool describe(struct code *code, uintptr_t frame)
     code->line_table = pointer_in(bytes, layout->code_line_table);
     code->first_line = integer_in(bytes, layout->code_first_line);
     size_t length = 0;
+    bool came_too_late = false;
     if (layout->frame_locals && integer_in(bytes, layout->code_flags) & CODE_IS_OPTIMIZED)
-        length = method_read_class(layout, frame, code->address, name, sizeof name / 2);
+        length =
+            method_read_class(layout, frame, code->address, name, sizeof name / 2, &came_too_late);
     layout_read_text(layout, pointer_in(bytes, layout->code_name), name + length,
                      sizeof name - length);
     layout_read_text(layout, code->file_object, path, sizeof path);
@@ -117,6 +119,7 @@ static bool describe(struct code *code, uintptr_t frame)
         return false;
 
     code->serial = ++tables->last_serial;
+    code->awaits_class = came_too_late && !length;
     code->is_shim = is_shims(path);
     code->can_yield = integer_in(bytes, layout->code_flags) & CODE_CAN_YIELD;
     code->kind = source_kind_of(path);
@@ -129,7 +132,7 @@ const struct code *code_read(uintptr_t address, uintptr_t frame)
 {
     struct code *code = &tables->codes[slot_of(address)];
     if (!spool_generation_passed(&code->generation) && code->serial && code->address == address &&
-        still_lives(code))
+        !code->awaits_class && still_lives(code))
         return code;
     *code = (struct code){address, frees[slot_of(address)], .generation = code->generation};
     return describe(code, frame) ? code : NULL;

@@ -11,8 +11,9 @@ struct code {
     uint32_t serial; /* no other code object has had it */
     uintptr_t file_object, line_table;
     int32_t first_line;
-    bool is_shim;   /* the interpreter's own, which no traceback shows */
-    bool can_yield; /* a generator's or a coroutine's */
+    bool is_shim;      /* the interpreter's own, which no traceback shows */
+    bool can_yield;    /* a generator's or a coroutine's */
+    bool awaits_class; /* a method that had returned, so it is read again */
     enum source_kind kind;
     uint32_t name, file; /* string ids */
     unsigned generation; /* the spool's, when they were given */

@@ -85,7 +85,7 @@ static uintptr_t first_argument(const struct python_layout *layout, uintptr_t fr
 }
 
 size_t method_read_class(const struct python_layout *layout, uintptr_t frame, uintptr_t code,
-                         char *text, size_t capacity)
+                         char *text, size_t capacity, bool *came_too_late)
 {
     uintptr_t variable = first_item(peek_pointer(code + CODE_VARIABLE_NAMES));
     layout_read_text(layout, variable, text, capacity);
@@ -93,6 +93,8 @@ size_t method_read_class(const struct python_layout *layout, uintptr_t frame, ui
     if (!is_of_class && strcmp(text, "self") != 0)
         return 0;
     uintptr_t argument = first_argument(layout, frame, code, variable);
+    *came_too_late =
+        !argument || !layout_is_mark(layout, (uint8_t)peek_pointer(frame + layout->frame_mark));
     uintptr_t type = is_of_class ? argument : peek_pointer(argument + OBJECT_TYPE);
     uintptr_t definer = find_definer(layout, type, code);
     size_t size = definer ? peek(peek_pointer(definer + TYPE_NAME), text, capacity - 1) : 0;
