@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "core/peek.h"
 #include "core/spool_writer.h"
 #include "frames/code.h"
 #include "frames/stack.h"
@@ -132,6 +133,7 @@ int main(void)
         cmocka_unit_test(a_chain_that_ends_at_a_returned_frame_is_torn),
         cmocka_unit_test(a_chain_that_ends_at_an_overwritten_frame_is_torn),
     };
+    peek_open();
     layout = layout_find(10);
     return stacks_open(layout, 0) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }
